@@ -1,0 +1,257 @@
+//! Readings for 1,000 sensors through Mosquitto at QoS 1: first to a bare rumqttc subscriber that
+//! only counts them, then to Cairn. It reads `/proc`, so it runs on Linux.
+//!
+//! `cargo bench --bench ingest [-- CHANGES]`. It fails if Cairn misses one of its targets.
+
+#[path = "../tests/hub/rig/mod.rs"]
+#[allow(dead_code, unused_imports, reason = "the tests use the rest of the rig")]
+mod rig;
+
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::process::{Command, ExitCode, Stdio};
+use std::time::{Duration, Instant};
+
+use rig::{Hub, Mosquitto, Publisher};
+use rumqttc::v5::mqttbytes::QoS;
+use rumqttc::v5::{AsyncClient, Event, Incoming, MqttOptions};
+
+const SENSORS: u64 = 1_000;
+const WAVE: u64 = 10_000;
+
+/// The publisher stays at most this far ahead of the subscriber.
+const BACKLOG: u64 = 3 * WAVE;
+
+const CPU_RATIO_MAX: f64 = 3.0;
+const IDLE_MIB_MAX: f64 = 40.0;
+
+/// The allocator's holdings wander by about this much from one reading to the next.
+const GROWTH_MIB_MAX: f64 = 2.0;
+
+const MAPPING: &str = r#"
+[[entity]]
+key = "{{ topic_parts[1] }}"
+kind = "sensor"
+name = "Temperature {{ topic_parts[1] }}"
+state = "{{ value_json.temperature }}"
+type = "number"
+unit = "°C"
+attributes = { battery = "{{ value_json.battery }}" }
+area = "Bench"
+device = { key = "{{ topic_parts[1] }}", name = "Probe {{ topic_parts[1] }}" }
+"#;
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).filter(|it| it != "--bench").collect();
+    if let [role, port] = &arguments[..]
+        && role == "--count"
+    {
+        count_messages(port.parse().unwrap());
+    }
+    let changes: u64 =
+        arguments.first().map_or(10_000_000, |it| it.parse().expect("CHANGES is a number"));
+    assert!(
+        changes > 0 && changes.is_multiple_of(10 * WAVE),
+        "CHANGES is a multiple of {}",
+        10 * WAVE
+    );
+
+    let (bare, cairn) = (measure_bare(changes), measure_cairn(changes));
+    let (ratio, growth) = (cairn.cpu / bare, cairn.resident[9] - cairn.resident[0]);
+    println!("{changes} changes over {SENSORS} sensors");
+    println!(
+        "CPU for each change: bare subscriber {bare:.2} µs, Cairn {:.2} µs, ratio {ratio:.2}",
+        cairn.cpu
+    );
+    println!("Changes a second: {:.0}", cairn.rate);
+    println!(
+        "Resident when idle: {:.1} MiB before, {:.1} MiB after a restart at the end",
+        cairn.idle, cairn.restarted
+    );
+    println!(
+        "Resident at rest after each tenth: {:.1?} MiB; peak {:.1} MiB",
+        cairn.resident, cairn.peak
+    );
+    println!("Disk for each change: {:.1} bytes", cairn.disk);
+    let idle = cairn.resident.iter().fold(cairn.idle, |a, b| a.max(*b));
+    let misses = [
+        (ratio > CPU_RATIO_MAX, "CPU"),
+        (idle > IDLE_MIB_MAX, "idle memory"),
+        (growth > GROWTH_MIB_MAX, "memory growth"),
+    ];
+    let misses: Vec<_> =
+        misses.into_iter().filter_map(|(missed, target)| missed.then_some(target)).collect();
+    println!(
+        "Targets missed: {}",
+        if misses.is_empty() { "none".into() } else { misses.join(", ") }
+    );
+    if misses.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// Sensors picked at random, each on a random walk, so that every reading is a change.
+struct Load {
+    client: Publisher,
+    dice: u64,
+    levels: Vec<i64>,
+    sent: Vec<usize>,
+}
+
+impl Load {
+    fn new(broker: &Mosquitto) -> Load {
+        Load {
+            client: broker.client(),
+            dice: 1,
+            levels: vec![2_000; SENSORS as usize],
+            sent: vec![0; SENSORS as usize],
+        }
+    }
+
+    fn roll(&mut self, sides: u64) -> u64 {
+        self.dice = xxhash_rust::xxh3::xxh3_64(&self.dice.to_le_bytes());
+        self.dice % sides
+    }
+
+    fn reading(&mut self, sensor: u64) -> (String, String) {
+        let step = (1 + self.roll(30) as i64) * if self.roll(2) == 0 { 1 } else { -1 };
+        self.levels[sensor as usize] += step;
+        self.sent[sensor as usize] += 1;
+        let (quality, level) = (self.roll(255), self.levels[sensor as usize] as f64 / 100.0);
+        (
+            format!("bench/{sensor}"),
+            format!(r#"{{"battery":97,"linkquality":{quality},"temperature":{level:.2}}}"#),
+        )
+    }
+
+    /// Returns when all have arrived. `wait_for` is given a count of these changes to wait for.
+    fn send(&mut self, changes: u64, mut wait_for: impl FnMut(u64)) {
+        for sent in (0..changes).step_by(WAVE as usize) {
+            let pick = |_| {
+                let sensor = self.roll(SENSORS);
+                self.reading(sensor)
+            };
+            let wave: Vec<_> = (0..WAVE).map(pick).collect();
+            wait_for(sent.saturating_sub(BACKLOG));
+            self.client.publish_all(wave);
+        }
+        wait_for(changes);
+    }
+}
+
+/// Gives the bare subscriber's CPU microseconds for each message.
+fn measure_bare(changes: u64) -> f64 {
+    let broker = Mosquitto::start();
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    let mut child = command
+        .args(["--count", &broker.server.port.to_string()])
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut counts = BufReader::new(child.stdout.take().unwrap())
+        .lines()
+        .map(|line| line.unwrap().parse::<u64>().unwrap());
+    let (mut counted, before) = (counts.next().unwrap(), cpu_micros(child.id()));
+    Load::new(&broker).send(changes, |wanted| {
+        while counted < wanted {
+            counted = counts.next().unwrap();
+        }
+    });
+    let spent = cpu_micros(child.id()) - before;
+    child.kill().unwrap();
+    child.wait().unwrap();
+    spent / changes as f64
+}
+
+/// The bare subscriber, in a process of its own. It prints its count after each wave.
+fn count_messages(port: u16) -> ! {
+    let mut options = MqttOptions::new("counter", "127.0.0.1", port);
+    options.set_receive_maximum(Some(16_384));
+    let (client, mut connection) = AsyncClient::new(options, 16);
+    client.try_subscribe("bench/+", QoS::AtLeastOnce).unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    runtime.block_on(async {
+        let mut count = 0_u64;
+        loop {
+            match connection.poll().await.unwrap() {
+                Event::Incoming(Incoming::Publish(_)) => count += 1,
+                Event::Incoming(Incoming::SubAck(_)) => {}
+                _ => continue,
+            }
+            if count.is_multiple_of(WAVE) {
+                println!("{count}");
+            }
+        }
+    })
+}
+
+struct Figures {
+    cpu: f64,
+    rate: f64,
+    idle: f64,
+    resident: Vec<f64>,
+    peak: f64,
+    restarted: f64,
+    disk: f64,
+}
+
+fn measure_cairn(changes: u64) -> Figures {
+    let broker = Mosquitto::start();
+    let (mut hub, mut load) =
+        (Hub::prepare("", &[("bench", broker.input(&["bench/+"]) + MAPPING)]), Load::new(&broker));
+    hub.start();
+    let first: Vec<_> = (0..SENSORS).map(|sensor| load.reading(sensor)).collect();
+    load.client.publish_all(first);
+    hub.until_received("bench", SENSORS);
+    let (process, idle) = (hub.server.id(), resident_at_rest(&hub));
+
+    let (before, mut busy, mut resident) = (cpu_micros(process), Duration::ZERO, Vec::new());
+    for tenth in 0..10 {
+        let (started, base) = (Instant::now(), SENSORS + tenth * changes / 10);
+        load.send(changes / 10, |wanted| hub.until_received("bench", base + wanted));
+        busy += started.elapsed();
+        resident.push(resident_at_rest(&hub));
+    }
+    let (cpu, peak) =
+        ((cpu_micros(process) - before) / changes as f64, memory_mib(process, "VmHWM:"));
+
+    hub.crash_and_restart();
+    let restarted = resident_at_rest(&hub);
+    for sensor in [7, 500, 999] {
+        assert_eq!(
+            hub.history(&hub.entity(&sensor.to_string()), "state").len(),
+            load.sent[sensor],
+            "history is incomplete"
+        );
+    }
+    let (rate, disk) = (
+        changes as f64 / busy.as_secs_f64(),
+        disk_bytes(&hub.path("data")) as f64 / changes as f64,
+    );
+    Figures { cpu, rate, idle, resident, peak, restarted, disk }
+}
+
+fn resident_at_rest(hub: &Hub) -> f64 {
+    std::thread::sleep(Duration::from_secs(2));
+    memory_mib(hub.server.id(), "VmRSS:")
+}
+
+fn memory_mib(process: u32, field: &str) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
+    let kib = status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next());
+    kib.unwrap().parse::<f64>().unwrap() / 1_024.0
+}
+
+/// User and system time, of all threads.
+fn cpu_micros(process: u32) -> f64 {
+    let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).unwrap();
+    let ticks = stat.rsplit_once(')').unwrap().1.split_whitespace().skip(11).take(2);
+    ticks.map(|it| it.parse::<f64>().unwrap()).sum::<f64>() * 1e6
+        / rustix::param::clock_ticks_per_second() as f64
+}
+
+fn disk_bytes(path: &Path) -> u64 {
+    match std::fs::read_dir(path) {
+        Ok(entries) => entries.map(|entry| disk_bytes(&entry.unwrap().path())).sum(),
+        Err(_) => path.metadata().unwrap().blocks() * 512,
+    }
+}

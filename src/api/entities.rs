@@ -1,0 +1,180 @@
+use std::collections::BTreeMap;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use super::extract::{Body, Named, Paging, Params, Write, setting};
+use super::{Answer, Created, HubState, Problem, read};
+use crate::hub::Hub;
+use crate::model::{self, Id, Text, Timestamp};
+use crate::space::{
+    Command, Edit, EntityFilter, EntityView, HistoryFilter, HistoryView, Page, Setting, When,
+};
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewEntity {
+    /// One word, such as `area`, `floor`, `device` or `contact`.
+    kind: String,
+    name: String,
+    /// For a contact. A known address, in any letter case, gives the contact that has it.
+    email: Option<String>,
+    area: Option<Id>,
+    floor: Option<Id>,
+    device: Option<Id>,
+}
+
+/// A field that is left out stays as it is. A null place is "nowhere", whatever a source suggests.
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct EntityChanges {
+    /// Null goes back to the name that its source gives.
+    #[serde(deserialize_with = "setting")]
+    #[schema(value_type = Option<String>)]
+    name: Setting<Text>,
+    #[serde(deserialize_with = "setting")]
+    #[schema(value_type = Option<Id>)]
+    area: Setting<Id>,
+    #[serde(deserialize_with = "setting")]
+    #[schema(value_type = Option<Id>)]
+    floor: Setting<Id>,
+    #[serde(deserialize_with = "setting")]
+    #[schema(value_type = Option<Id>)]
+    device: Setting<Id>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Action {
+    /// One of the entity's `actions`.
+    action: String,
+    /// Its arguments, such as `value`.
+    #[schema(value_type = Option<Object>)]
+    data: Option<BTreeMap<Text, model::Json>>,
+}
+
+/// List entities.
+#[utoipa::path(get, path = "/entities", tag = "entities", params(EntityFilter, When, Paging), responses((status = OK, body = Page<EntityView>)))]
+pub async fn list(
+    State(hub): HubState,
+    Params(filter): Params<EntityFilter>,
+    Params(when): Params<When>,
+    Params(paging): Params<Paging>,
+) -> Answer<Page<EntityView>> {
+    let is_pair =
+        |fact: &String| fact.rsplit_once(':').is_some_and(|(predicate, _)| !predicate.is_empty());
+    if !filter.fact.as_ref().is_none_or(is_pair) {
+        return Err(Problem::bad_request("fact: must be <predicate>:<entity id>"));
+    }
+    let (from, limit) = (paging.first_id()?, paging.limit()?);
+    read(&hub, move |reader| reader.entities(&filter, when, from, limit)).await.map(Json)
+}
+
+/// One entity, now or as it was.
+#[utoipa::path(get, path = "/entities/{id}", tag = "entities", params(("id" = Id, Path), When), responses((status = OK, body = EntityView)))]
+pub async fn show(
+    State(hub): HubState,
+    Named(id): Named<Id>,
+    Params(when): Params<When>,
+) -> Answer<EntityView> {
+    find(&hub, id, when).await
+}
+
+/// Make an entity, such as an area or a contact.
+///
+/// An area or a floor that already has the name is given in place of a second one.
+#[utoipa::path(post, path = "/entities", tag = "entities", request_body = NewEntity, responses((status = CREATED, body = EntityView)))]
+pub async fn create(write: Write, Body(new): Body<NewEntity>) -> Created<EntityView> {
+    let edit = Edit {
+        name: None,
+        area: new.area.map(Some),
+        floor: new.floor.map(Some),
+        device: new.device.map(Some),
+    };
+    let command = Command::Create {
+        kind: new.kind.into(),
+        name: new.name.into(),
+        email: new.email.map(Text::from),
+        edit,
+    };
+    Ok((StatusCode::CREATED, write.entity(command).await?))
+}
+
+/// Rename or move an entity. These choices outlast every sync.
+#[utoipa::path(patch, path = "/entities/{id}", tag = "entities", params(("id" = Id, Path)), request_body = EntityChanges, responses((status = OK, body = EntityView)))]
+pub async fn edit(
+    write: Write,
+    Named(id): Named<Id>,
+    Body(changes): Body<EntityChanges>,
+) -> Answer<EntityView> {
+    let EntityChanges { name, area, floor, device } = changes;
+    write.entity(Command::Edit(id, Edit { name, area, floor, device })).await
+}
+
+/// Remove an entity. This is the same as forgetting it.
+#[utoipa::path(delete, path = "/entities/{id}", tag = "entities", params(("id" = Id, Path)), responses((status = OK, body = EntityView)))]
+pub async fn remove(write: Write, id: Named<Id>) -> Answer<EntityView> {
+    forget(write, id).await
+}
+
+/// Hide an entity and the facts about it, and record nothing more of it until it is restored.
+#[utoipa::path(post, path = "/entities/{id}/forget", tag = "entities", params(("id" = Id, Path)), responses((status = OK, body = EntityView)))]
+pub async fn forget(write: Write, Named(id): Named<Id>) -> Answer<EntityView> {
+    write.entity(Command::Forget(id)).await
+}
+
+/// Bring back a forgotten entity.
+#[utoipa::path(post, path = "/entities/{id}/restore", tag = "entities", params(("id" = Id, Path)), responses((status = OK, body = EntityView)))]
+pub async fn restore(write: Write, Named(id): Named<Id>) -> Answer<EntityView> {
+    write.entity(Command::Restore(id)).await
+}
+
+/// An entity's changes, by `valid_at` and then `seq`.
+#[utoipa::path(get, path = "/entities/{id}/history", tag = "entities", params(("id" = Id, Path), HistoryFilter, Paging), responses((status = OK, body = Page<HistoryView>)))]
+pub async fn history(
+    State(hub): HubState,
+    Named(id): Named<Id>,
+    Params(filter): Params<HistoryFilter>,
+    Params(paging): Params<Paging>,
+) -> Answer<Page<HistoryView>> {
+    let position = |cursor: &str| {
+        let (valid_at, seq) = cursor.split_once('.')?;
+        Some((Timestamp::from_micros(valid_at.parse().ok()?), seq.parse().ok()?))
+    };
+    let (from, limit) = (paging.cursor(position)?, paging.limit()?);
+    let id = find(&hub, id, When::default()).await?.id;
+    read(&hub, move |reader| reader.history(id, &filter, from, limit)).await.map(Json)
+}
+
+/// Act on an entity.
+#[utoipa::path(post, path = "/entities/{id}/actions", tag = "entities", params(("id" = Id, Path)), request_body = Action, responses((status = OK, body = EntityView)))]
+pub async fn act(
+    write: Write,
+    Named(entity): Named<Id>,
+    Body(Action { action, data }): Body<Action>,
+) -> Answer<EntityView> {
+    let command = Command::Act {
+        entity,
+        action: action.into(),
+        data: data.unwrap_or_default(),
+        zone: write.hub.zone,
+    };
+    write.entity(command).await
+}
+
+pub async fn find(hub: &Hub, id: Id, when: When) -> Answer<EntityView> {
+    let entity = read(hub, move |reader| reader.entity(id, when)).await?;
+    let then = if when.known_at.is_some() { " that was known then" } else { "" };
+    entity.map(Json).ok_or_else(|| Problem::not_found(format!("there is no entity {id}{then}")))
+}
+
+impl Write {
+    /// Executes a command, and gives the entity that it wrote.
+    pub(super) async fn entity(&self, command: Command) -> Answer<EntityView> {
+        let id = self.execute(command).await?.unwrap_or(Id::MIN);
+        find(&self.hub, id, When::default()).await
+    }
+}

@@ -1,0 +1,70 @@
+//! The log itself, by the page or as it grows.
+
+use std::io;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::HeaderMap;
+use axum::response::sse::{Event, KeepAlive, Sse};
+use futures_util::stream::{self, Stream, StreamExt, TryStreamExt};
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use super::extract::{Paging, Params};
+use super::{Answer, HubState, Problem, read};
+use crate::space::{EventView, Page};
+
+/// All that a stream holds in memory, however slow its reader.
+const EVENTS_PER_READ: usize = 1_024;
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Start {
+    /// The `seq` to start after.
+    after: Option<u64>,
+}
+
+/// List events, from the first unless `after` is given.
+#[utoipa::path(get, path = "/events", tag = "events", params(Start, Paging), responses((status = OK, body = Page<EventView>)))]
+pub async fn list(
+    State(hub): HubState,
+    Params(start): Params<Start>,
+    Params(paging): Params<Paging>,
+) -> Answer<Page<EventView>> {
+    let after = paging.cursor(|cursor| cursor.parse().ok())?.or(start.after).unwrap_or(0);
+    let limit = paging.limit()?;
+    let events = read(&hub, move |reader| reader.events(after, limit + 1)).await?;
+    Ok(Json(Page::of(events, limit, |next| (next.seq - 1).to_string())))
+}
+
+/// Follow the log as server-sent events, each with its `seq` as its id.
+///
+/// It starts after the `Last-Event-ID` header, or else after `after`, or else at the present.
+#[utoipa::path(get, path = "/events/stream", tag = "events", params(Start), responses((status = OK, body = EventView, content_type = "text/event-stream")))]
+pub async fn stream(
+    State(hub): HubState,
+    Params(start): Params<Start>,
+    headers: HeaderMap,
+) -> Result<Sse<impl Stream<Item = io::Result<Event>>>, Problem> {
+    let resumed =
+        headers.get("last-event-id").map(|id| id.to_str().ok().and_then(|id| id.parse().ok()));
+    let resumed = resumed
+        .map(|seq| seq.ok_or_else(|| Problem::bad_request("Last-Event-ID: must be a seq")))
+        .transpose()?;
+    let after = resumed.or(start.after).unwrap_or_else(|| hub.space.read().seq());
+    let stopping = hub.stopping.clone().cancelled_owned();
+    let runs = stream::try_unfold((hub, after), |(hub, after)| async move {
+        hub.space.follow().wait_for(|seq| *seq > after).await.map_err(io::Error::other)?;
+        let events = read(&hub, move |reader| reader.events(after, EVENTS_PER_READ)).await;
+        let events = events.map_err(|problem| io::Error::other(format!("{problem:?}")))?;
+        let Some(last) = events.last().map(|event| event.seq) else { return io::Result::Ok(None) };
+        let sent = events.into_iter().map(|event| {
+            Event::default().id(event.seq.to_string()).json_data(event).map_err(io::Error::other)
+        });
+        Ok(Some((stream::iter(sent), (hub, last))))
+    });
+    // A first line lets the client see at once that it is connected.
+    let greeting = stream::iter([Ok(Event::default().comment("following"))]);
+    Ok(Sse::new(greeting.chain(runs.try_flatten()).take_until(stopping))
+        .keep_alive(KeepAlive::default()))
+}

@@ -1,0 +1,84 @@
+//! Webhooks. They need no token: each connector checks its own secret.
+
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
+use axum::http::{HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::extract::{Named, check_length, read_body};
+use super::{HubState, Problem};
+use crate::connector::webhook::{Hook, HookError};
+use crate::hub::Hub;
+use crate::space::WriteError;
+
+pub fn routes() -> OpenApiRouter<Arc<Hub>> {
+    OpenApiRouter::new().routes(routes!(receive)).routes(routes!(receive_in_space))
+}
+
+/// Deliver a webhook. It is answered with 2xx only once it is durable and visible.
+#[utoipa::path(post, path = "/hooks/{connector}", tag = "hooks", security(()), params(("connector" = String, Path)), request_body(content = Value), responses((status = OK)))]
+async fn receive(
+    State(hub): HubState,
+    Named(name): Named<String>,
+    request: Request,
+) -> Result<Response, Problem> {
+    let slot = hub.connectors.slot(&name).ok_or_else(no_such_hook)?;
+    let running = slot.running.ok_or_else(try_later)?;
+    let hook = Hook::of(&running.input).ok_or_else(no_such_hook)?;
+    let mut response = deliver(&hook, request).await.into_response();
+    // Some senders give their password only when they are asked for it.
+    if response.status() == StatusCode::UNAUTHORIZED && hook.takes_basic() {
+        response
+            .headers_mut()
+            .insert(WWW_AUTHENTICATE, HeaderValue::from_static("Basic realm=\"cairn\""));
+    }
+    Ok(response)
+}
+
+/// Deliver a webhook to a named space. The first is called `default`.
+#[utoipa::path(post, path = "/hooks/{space}/{connector}", tag = "hooks", security(()), params(("space" = String, Path), ("connector" = String, Path)), request_body(content = Value), responses((status = OK)))]
+async fn receive_in_space(
+    hub: HubState,
+    Named((space, name)): Named<(String, String)>,
+    request: Request,
+) -> Result<Response, Problem> {
+    if space != "default" {
+        return Err(no_such_hook());
+    }
+    receive(hub, Named(name), request).await
+}
+
+async fn deliver(hook: &Hook, request: Request) -> Result<Response, Problem> {
+    let (parts, body) = request.into_parts();
+    check_length(&parts.headers, hook.body_bytes_max())?;
+    hook.screen(&parts.headers)?;
+    let reply = hook.receive(parts.headers, read_body(body, hook.body_bytes_max()).await?).await?;
+    Ok((reply.status, [(CONTENT_TYPE, reply.content_type)], reply.body).into_response())
+}
+
+fn no_such_hook() -> Problem {
+    Problem::not_found("there is no such webhook")
+}
+
+/// The sender may be a stranger, so the cause is left to the status and the log.
+fn try_later() -> Problem {
+    Problem::new(
+        StatusCode::SERVICE_UNAVAILABLE,
+        "this webhook cannot be taken now; send it again later",
+    )
+}
+
+impl From<HookError> for Problem {
+    fn from(error: HookError) -> Problem {
+        match error {
+            HookError::Unauthorized(why) => Problem::new(StatusCode::UNAUTHORIZED, why),
+            HookError::Unreadable(reason) => Problem::invalid(reason),
+            HookError::Write(WriteError::Unavailable(_)) => try_later(),
+            HookError::Write(refused) => refused.into(),
+        }
+    }
+}

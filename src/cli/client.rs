@@ -1,0 +1,145 @@
+//! Finding a running hub, and calling its API.
+
+use anyhow::{Context, Result, anyhow, bail};
+use reqwest::{Method, RequestBuilder, Response, Url};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Global, output};
+use crate::connector::default_tls;
+use crate::connector::poll::web_url;
+use crate::hub::{Owner, RunningHub, Settings};
+use crate::space::Page;
+
+/// Query parameters. One without a value is left out.
+pub type Query<'a> = &'a [(&'a str, Option<String>)];
+
+pub struct Client {
+    http: reqwest::Client,
+    url: Url,
+    token: String,
+    wants_json: bool,
+}
+
+impl Client {
+    pub fn find(global: &Global) -> Result<Client> {
+        let wanted = std::env::var("CAIRN_URL").ok().filter(|url| !url.is_empty());
+        let wanted = wanted
+            .map(|url| web_url(&url).map_err(|problem| anyhow!("CAIRN_URL {problem}")))
+            .transpose()?;
+        let (url, token) = match (wanted, Owner::token_from_environment()) {
+            (Some(url), Some(token)) => (url, token),
+            (wanted, token) => find_here(global, wanted, token)?,
+        };
+        let http = reqwest::Client::builder().tls_backend_preconfigured(default_tls()?).no_proxy();
+        let http = http.redirect(reqwest::redirect::Policy::none()).build()?;
+        Ok(Client { http, url, token, wants_json: global.json })
+    }
+
+    pub fn url(&self) -> &str {
+        self.url.as_str().trim_end_matches('/')
+    }
+
+    pub fn wants_json(&self) -> bool {
+        self.wants_json
+    }
+
+    /// Prints `value` as JSON if that was asked for, and otherwise what `text` makes of it.
+    pub fn print<T: Serialize>(&self, value: &T, text: impl FnOnce(&T) -> String) -> Result<()> {
+        if self.wants_json { output::json(value) } else { output::say(&text(value)) }
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: &[&str], query: Query<'_>) -> Result<T> {
+        Ok(self.open(path, query).await?.json().await?)
+    }
+
+    /// A response whose body is still to be read.
+    pub async fn open(&self, path: &[&str], query: Query<'_>) -> Result<Response> {
+        self.send(self.request(Method::GET, path).query(query)).await
+    }
+
+    /// Every page of a list.
+    pub async fn all<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        query: Query<'_>,
+    ) -> Result<Vec<T>> {
+        let (mut items, mut cursor) = (Vec::new(), None);
+        loop {
+            let paging = [("limit", Some("10000".into())), ("cursor", cursor)];
+            let page: Page<T> = self.get(path, &[query, &paging].concat()).await?;
+            items.extend(page.items);
+            cursor = page.next;
+            if cursor.is_none() {
+                return Ok(items);
+            }
+        }
+    }
+
+    pub async fn write<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &[&str],
+        body: &impl Serialize,
+    ) -> Result<T> {
+        Ok(self.send(self.request(method, path).json(body)).await?.json().await?)
+    }
+
+    fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        let mut url = self.url.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().extend(["api", "v1"]).extend(path);
+        }
+        self.http.request(method, url).bearer_auth(&self.token)
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Response> {
+        let unreachable = |error| {
+            anyhow!(
+                "cannot reach a hub at {}: {}",
+                self.url(),
+                anyhow::Error::from(error).root_cause()
+            )
+        };
+        let response = request.send().await.map_err(unreachable)?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let problem: serde_json::Value = response.json().await.unwrap_or_default();
+        match problem["detail"].as_str() {
+            Some(detail) if status.as_u16() == 401 => {
+                bail!("{detail}; set CAIRN_TOKEN to the right one")
+            }
+            Some(detail) => bail!("{detail}"),
+            None => bail!("{} answered {status}", self.url()),
+        }
+    }
+}
+
+/// Fills in what the environment leaves out from the data folder. Its token goes only to the
+/// address recorded beside it.
+fn find_here(global: &Global, wanted: Option<Url>, token: Option<String>) -> Result<(Url, String)> {
+    let settings = global.settings()?;
+    let running = [settings.data.clone(), Settings::demo_folder(&settings.data)]
+        .into_iter()
+        .filter_map(|folder| RunningHub::on(&folder));
+    let mut running = running.filter_map(|hub| Some((hub.url.parse::<Url>().ok()?, hub.token)));
+    let found = running.find(|(url, _)| wanted.as_ref().is_none_or(|wanted| wanted == url));
+    match (found, wanted, token) {
+        (Some((url, stored)), _, token) => Ok((
+            url,
+            token
+                .or(stored)
+                .context("this hub was given its token in CAIRN_TOKEN, so set that here too")?,
+        )),
+        (None, None, Some(token)) => Ok((super::serve::url_of(settings.listen).parse()?, token)),
+        (None, Some(url), _) => bail!(
+            "set CAIRN_TOKEN for {url}; the token in the data folder goes only to the hub that runs on it"
+        ),
+        (None, None, None) => bail!(
+            "no hub is running on {}; start one with `cairn serve`, name its folder with --data, or set CAIRN_URL and CAIRN_TOKEN",
+            settings.data.display()
+        ),
+    }
+}

@@ -1,0 +1,64 @@
+use anyhow::Result;
+
+use super::client::Client;
+use super::output::{parse_time, table, time, word};
+use crate::model::{Json, Timestamp};
+use crate::space::{HistoryView, Page};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Its name, key or id
+    entity: String,
+    /// Which changes to show
+    #[arg(long = "type", default_value = "state", value_parser = ["state", "attributes", "availability", "entity", "all"])]
+    track: String,
+    /// From this time: 2027-03-14, "2027-03-14 09:30", or 2h for two hours ago
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    since: Option<Timestamp>,
+    /// Up to this time
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    until: Option<Timestamp>,
+    /// Show only the latest so many [default: 20, or all with --since]
+    #[arg(long, short = 'n')]
+    limit: Option<usize>,
+}
+
+pub async fn run(args: Args, client: &Client) -> Result<()> {
+    let path = ["entities", &client.id_of(&args.entity, None).await?, "history"];
+    let mut query = vec![
+        ("type", Some(args.track).filter(|track| track != "all")),
+        ("from", args.since.map(|time| time.to_string())),
+        ("to", args.until.map(|time| time.to_string())),
+    ];
+    let items: Vec<HistoryView> = match args.limit.or(args.since.is_none().then_some(20)) {
+        Some(limit) => {
+            query.extend([
+                ("limit", Some(limit.to_string())),
+                ("newest_first", Some("true".into())),
+            ]);
+            client.get::<Page<_>>(&path, &query).await?.items.into_iter().rev().collect()
+        }
+        None => client.all(&path, &query).await?,
+    };
+    client.print(&items, |items| {
+        table(
+            ["TIME", "TYPE", "VALUE", "FLAGS", "SEQ"],
+            items.iter().map(row),
+            "Nothing was recorded.",
+        )
+    })
+}
+
+fn row(item: &HistoryView) -> [String; 5] {
+    let value = match (item.available, &item.unavailable_because) {
+        (Some(true), _) => "available".into(),
+        (_, Some(because)) => format!("unavailable {because}"),
+        _ => [&item.state, &item.attributes, &item.change]
+            .into_iter()
+            .flatten()
+            .next()
+            .map_or("unknown".into(), Json::to_string),
+    };
+    let flags: Vec<String> = item.flags.iter().map(word).collect();
+    [time(item.valid_at), word(&item.track), value, flags.join(", "), item.seq.to_string()]
+}

@@ -1,0 +1,119 @@
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::client::Client;
+use super::names::Names;
+use super::output::{cell, is_closed_pipe, say, time};
+use crate::hub::Status;
+use crate::model::{Id, Json};
+
+type Event = BTreeMap<String, Json>;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Go on showing events as they are committed
+    #[arg(long, short)]
+    follow: bool,
+    /// How many of the latest events to start with
+    #[arg(long, short = 'n', default_value_t = 20)]
+    limit: u64,
+    /// Start after this seq
+    #[arg(long, value_name = "SEQ", conflicts_with = "limit")]
+    after: Option<u64>,
+}
+
+struct Printer<'a> {
+    client: &'a Client,
+    names: Names,
+    /// The last event printed.
+    seq: u64,
+}
+
+pub async fn run(args: Args, client: &Client) -> Result<()> {
+    let end = client.get::<Status>(&["status"], &[]).await?.seq;
+    let mut printer = Printer {
+        client,
+        names: Names::default(),
+        seq: args.after.unwrap_or(end.saturating_sub(args.limit)),
+    };
+    if !args.follow {
+        return printer.print_until(end).await;
+    }
+    let mut told_at = None;
+    loop {
+        if let Err(error) = printer.print_until(u64::MAX).await {
+            if is_closed_pipe(&error) {
+                return Err(error);
+            }
+            if told_at.replace(printer.seq) != Some(printer.seq) {
+                eprintln!("cairn: {error:#}; trying again");
+            }
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+}
+
+impl Printer<'_> {
+    async fn print_until(&mut self, end: u64) -> Result<()> {
+        let mut stream = self
+            .client
+            .open(&["events", "stream"], &[("after", Some(self.seq.to_string()))])
+            .await?;
+        let mut unread = Vec::new();
+        while self.seq < end {
+            let Some(line_end) = unread.iter().position(|byte| *byte == b'\n') else {
+                unread.extend(
+                    stream.chunk().await?.ok_or_else(|| anyhow::anyhow!("the hub has stopped"))?,
+                );
+                continue;
+            };
+            let line: Vec<u8> = unread.drain(..=line_end).collect();
+            if let Some(json) = line.strip_prefix(b"data:") {
+                self.print(json.trim_ascii()).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn print(&mut self, json: &[u8]) -> Result<()> {
+        let event: Event = serde_json::from_slice(json)?;
+        let seq = event.get("seq").map_or(Ok(0), Json::parse)?;
+        match self.client.wants_json() {
+            true => std::io::stdout().write_all(&[json, b"\n"].concat())?,
+            false => say(&self.line(seq, event).await?)?,
+        }
+        self.seq = seq;
+        Ok(())
+    }
+
+    async fn line(&mut self, seq: u64, mut event: Event) -> Result<String> {
+        if let Some(claim) = event.remove("claim") {
+            event.extend(claim.parse::<Event>()?);
+        }
+        let mut take = |field| event.remove(field).map(|json| json.to_string()).unwrap_or_default();
+        let (recorded_at, kind) =
+            (take("recorded_at").parse().map(time).unwrap_or_default(), take("type"));
+        let (about, object): (Option<Id>, Option<Id>) =
+            ((take("entity") + &take("subject")).parse().ok(), take("object").parse().ok());
+        for id in about.into_iter().chain(object) {
+            self.names.learn(self.client, id).await?;
+        }
+        let first = [take("state"), take("predicate"), self.names.of(object)]
+            .into_iter()
+            .filter(|text| !text.is_empty());
+        event.retain(|field, _| {
+            !["seq", "valid_at", "source", "cause", "fact"].contains(&field.as_str())
+        });
+        let details: Vec<String> =
+            first.chain(event.iter().map(|(field, value)| format!("{field}={value}"))).collect();
+        let line = format!(
+            "{seq:>7}  {recorded_at}  {kind:<14} {:<26} {}",
+            cell(&self.names.of(about)),
+            cell(&details.join(" "))
+        );
+        Ok(line.trim_end().into())
+    }
+}

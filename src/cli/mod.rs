@@ -1,0 +1,177 @@
+//! The command line. Each command has a file, with its arguments and a `run`.
+
+mod act;
+mod check;
+mod client;
+mod connectors;
+mod edit;
+mod entities;
+mod facts;
+mod helpers;
+mod history;
+mod init;
+mod kinds;
+mod log;
+mod names;
+mod output;
+mod places;
+mod rejects;
+mod serve;
+mod show;
+mod status;
+mod sync;
+mod try_payload;
+mod upkeep;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::connector::file::ConnectorFile;
+use crate::hub::{Overrides, Settings};
+use client::Client;
+use output::say;
+
+const GLOBAL: Option<&str> = Some("Options for every command");
+
+/// One log and one entity graph for MQTT, NATS, polled APIs and webhooks.
+#[derive(Parser)]
+#[command(name = "cairn", version, after_help = "New here? Try `cairn serve --demo`.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(clap::Args)]
+struct Global {
+    /// The settings file [default: cairn/cairn.toml in your config folder]
+    #[arg(long, global = true, env = "CAIRN_CONFIG", value_name = "FILE", help_heading = GLOBAL)]
+    config: Option<PathBuf>,
+    /// The data folder [default: cairn in your data folder]
+    #[arg(long, global = true, env = "CAIRN_DATA", value_name = "DIR", help_heading = GLOBAL)]
+    data: Option<PathBuf>,
+    /// Print JSON in place of a table
+    #[arg(long, global = true, help_heading = GLOBAL)]
+    json: bool,
+}
+
+impl Global {
+    fn overrides(&self) -> Overrides {
+        Overrides { config: self.config.clone(), data: self.data.clone(), ..Overrides::default() }
+    }
+
+    fn settings(&self) -> Result<Settings> {
+        Settings::load(self.overrides())
+    }
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the hub
+    Serve(serve::Args),
+    /// Write a commented starter folder of settings and connectors
+    Init(init::Args),
+    /// Check the connector files and run their tests, with no hub
+    Check(check::Args),
+    /// Show what a payload would become, with no hub
+    Try(try_payload::Args),
+    #[command(flatten)]
+    Remote(Remote),
+    /// With the hub stopped: check the log, and compare it with the stored views
+    Verify,
+    /// With the hub stopped: discard the views and derive them again from the log
+    Rebuild,
+    /// Print a JSON Schema of connector files, for editors
+    Schema,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// Commands that talk to a running hub.
+#[derive(Subcommand)]
+enum Remote {
+    /// Show how the hub and its connectors are doing
+    Status,
+    /// List entities
+    #[command(visible_alias = "ls")]
+    Entities(entities::Args),
+    /// Show one entity, with its facts
+    Show(show::Args),
+    /// Show an entity's past
+    History(history::Args),
+    /// Show the end of the log, or follow it
+    Log(log::Args),
+    /// Act on an entity
+    Act(act::Args),
+    /// Poll now, for one connector or all
+    Sync(sync::Args),
+    /// Show the payloads that could not be used, and why
+    Rejects(rejects::Args),
+    /// List connectors, or archive what a deleted one fed
+    Connectors(connectors::Args),
+    /// Show floors, areas and devices, or add one
+    Places(places::Args),
+    /// List, add and edit helpers
+    Helpers(helpers::Args),
+    /// List, add and retract facts
+    Facts(facts::Args),
+    /// List kinds of entity, or tag one as physical or virtual
+    Kinds(kinds::Args),
+    #[command(flatten)]
+    Edit(edit::Command),
+}
+
+/// Runs the `cairn` program with this process's arguments.
+pub fn main() -> ExitCode {
+    match run(Cli::parse()) {
+        Err(error) if !output::is_closed_pipe(&error) => {
+            eprintln!("cairn: {}", output::printable(&format!("{error:#}")));
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+fn run(Cli { command, global }: Cli) -> Result<()> {
+    match command {
+        Command::Serve(args) => serve::run(args, &global),
+        Command::Init(args) => init::run(args),
+        Command::Check(args) => check::run(args, &global),
+        Command::Try(args) => try_payload::run(&args, &global),
+        Command::Verify => upkeep::verify(&global),
+        Command::Rebuild => upkeep::rebuild(&global),
+        Command::Schema => output::json(&ConnectorFile::schema()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "cairn", &mut script);
+            say(String::from_utf8(script)?.trim_end())
+        }
+        Command::Remote(command) => {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+            runtime.block_on(run_remote(command, &Client::find(&global)?))
+        }
+    }
+}
+
+async fn run_remote(command: Remote, client: &Client) -> Result<()> {
+    match command {
+        Remote::Status => status::run(client).await,
+        Remote::Entities(args) => entities::run(args, client).await,
+        Remote::Show(args) => show::run(args, client).await,
+        Remote::History(args) => history::run(args, client).await,
+        Remote::Log(args) => log::run(args, client).await,
+        Remote::Act(args) => act::run(args, client).await,
+        Remote::Sync(args) => sync::run(args, client).await,
+        Remote::Rejects(args) => rejects::run(args, client).await,
+        Remote::Connectors(args) => connectors::run(args, client).await,
+        Remote::Places(args) => places::run(args, client).await,
+        Remote::Helpers(args) => helpers::run(args, client).await,
+        Remote::Facts(args) => facts::run(args, client).await,
+        Remote::Kinds(args) => kinds::run(args, client).await,
+        Remote::Edit(command) => edit::run(command, client).await,
+    }
+}

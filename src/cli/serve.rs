@@ -1,0 +1,160 @@
+use std::io::IsTerminal;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use axum::Router;
+use axum::serve::ListenerExt;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinSet;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
+
+use super::{Global, say};
+use crate::api;
+use crate::demo::Demo;
+use crate::hub::{Hub, Overrides, Settings};
+use crate::space::DataFolder;
+
+/// How long requests that are under way get to finish when the hub stops.
+const DRAIN: Duration = Duration::from_secs(3);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where to serve the API and webhooks [default: 127.0.0.1:8470]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<SocketAddr>,
+    /// A second address that serves only webhooks
+    #[arg(long, value_name = "ADDR")]
+    hooks_listen: Option<SocketAddr>,
+    /// Run exactly the *.toml files in this folder [default: connectors, beside the settings file]
+    #[arg(long, value_name = "DIR")]
+    connectors: Option<PathBuf>,
+    /// Run a simulated home, with its data apart from yours
+    #[arg(long, conflicts_with = "connectors")]
+    demo: bool,
+}
+
+pub fn run(args: Args, global: &Global) -> Result<()> {
+    if let Some(folder) = &args.connectors {
+        ensure!(folder.is_dir(), "there is no folder of connectors at {}", folder.display());
+    }
+    let Args { listen, hooks_listen, connectors, demo } = args;
+    let settings =
+        Settings::load(Overrides { listen, hooks_listen, connectors, ..global.overrides() })?;
+    start_logging()?;
+    // Inputs and the writer have threads of their own, so these serve only HTTP.
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    let runtime = builder.worker_threads(2).max_blocking_threads(16).enable_all().build()?;
+    let outcome = runtime.block_on(serve(settings, demo, global));
+    runtime.shutdown_background();
+    outcome
+}
+
+fn start_logging() -> Result<()> {
+    let level = std::env::var("CAIRN_LOG").map_or(Ok(LevelFilter::INFO), |level| level.parse());
+    let level = level.map_err(|_| anyhow!("CAIRN_LOG must be off, error, warn or info"))?;
+    let lines = tracing_subscriber::fmt::layer()
+        .with_target(false)
+        .with_writer(std::io::stderr)
+        .with_ansi(std::io::stderr().is_terminal());
+    // Libraries log at each reconnection, and may quote what they were given.
+    Ok(tracing_subscriber::registry()
+        .with(lines)
+        .with(Targets::new().with_target("cairn", level))
+        .try_init()?)
+}
+
+async fn serve(mut settings: Settings, is_demo: bool, global: &Global) -> Result<()> {
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    if is_demo {
+        Demo::set_apart(&mut settings);
+    }
+    let folder = DataFolder::open_or_create(&settings.data)?;
+    let listener = bind(settings.listen, "--listen").await?;
+    let hooks_listener = match settings.hooks_listen {
+        Some(address) => Some(bind(address, "--hooks-listen").await?),
+        None => None,
+    };
+    let demo = if is_demo { Some(Demo::prepare(&settings).await?) } else { None };
+    let (hub, url) = (Hub::start(&settings, folder).await?, url_of(listener.local_addr()?));
+    hub.announce(&url)?;
+    if let Some(demo) = demo {
+        say(&demo.start(&hub, &url, &invocation(global)).await?)?;
+    }
+
+    let mut servers = JoinSet::new();
+    tracing::info!(
+        "serving {url}, with data in {} and connectors in {}",
+        settings.data.display(),
+        settings.connectors.display()
+    );
+    servers.spawn(serve_http(listener, api::router(hub.clone()), hub.clone()));
+    if let Some(listener) = hooks_listener {
+        tracing::info!("serving only webhooks on {}", listener.local_addr()?);
+        servers.spawn(serve_http(listener, api::hooks_router(hub.clone()), hub.clone()));
+    }
+    if hub.connectors.slots().is_empty() {
+        tracing::info!("there are no connector files yet; `cairn init` writes a starter folder");
+    }
+    tokio::select! {
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    hub.stopping.cancel();
+    tokio::time::timeout(DRAIN, servers.join_all()).await.ok();
+    hub.stop().await.context("the hub did not stop cleanly")?;
+    tracing::info!("stopped");
+    Ok(())
+}
+
+async fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener> {
+    TcpListener::bind(address).await.map_err(|error| match error.kind() {
+        std::io::ErrorKind::AddrInUse => {
+            anyhow!("{address} is already in use, so choose another address with {flag}")
+        }
+        _ => anyhow!("cannot listen on {address}: {error}"),
+    })
+}
+
+async fn serve_http(listener: TcpListener, router: Router, hub: Arc<Hub>) -> std::io::Result<()> {
+    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+    axum::serve(listener, router)
+        .with_graceful_shutdown(hub.stopping.clone().cancelled_owned())
+        .await
+}
+
+/// How this machine reaches a listener.
+pub fn url_of(mut address: SocketAddr) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip(if address.is_ipv4() {
+            Ipv4Addr::LOCALHOST.into()
+        } else {
+            Ipv6Addr::LOCALHOST.into()
+        });
+    }
+    format!("http://{address}")
+}
+
+/// What to type to run this program against this hub.
+fn invocation(global: &Global) -> String {
+    let quoted = |text: String| {
+        if text.contains([' ', '\'', '"', '$']) {
+            format!("'{}'", text.replace('\'', r"'\''"))
+        } else {
+            text
+        }
+    };
+    let program = std::env::args_os()
+        .next()
+        .map_or("cairn".into(), |program| program.to_string_lossy().into_owned());
+    let flags = [("--config", &global.config), ("--data", &global.data)];
+    let flags = flags.into_iter().filter_map(|(flag, path)| {
+        Some(format!(" {flag} {}", quoted(path.as_ref()?.display().to_string())))
+    });
+    quoted(program) + &flags.collect::<String>()
+}

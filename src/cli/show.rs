@@ -1,0 +1,94 @@
+use anyhow::Result;
+use serde::Serialize;
+
+use super::client::Client;
+use super::entities::When;
+use super::facts;
+use super::names::Names;
+use super::output::{state, table, time, word};
+use crate::model::kind;
+use crate::space::{EntityView, FactView, LiveView};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Its name, key or id
+    entity: String,
+    #[command(flatten)]
+    when: When,
+}
+
+#[derive(Serialize)]
+struct Shown<'a> {
+    #[serde(flatten)]
+    entity: &'a EntityView,
+    facts: &'a [FactView],
+}
+
+pub async fn run(args: Args, client: &Client) -> Result<()> {
+    let (id, when) = (client.id_of(&args.entity, None).await?, args.when.query());
+    let entity: EntityView = client.get(&["entities", &id], &when).await?;
+    let mut facts: Vec<FactView> = Vec::new();
+    for end in ["subject", "object"] {
+        facts.extend(
+            client.all(&["facts"], &[&when[..], &[(end, Some(id.clone()))]].concat()).await?,
+        );
+    }
+    // Its places are shown above, as they work out.
+    facts.retain(|fact| {
+        fact.subject != entity.id || !kind::PLACES.contains(&fact.predicate.as_str())
+    });
+    let places = [entity.device, entity.area, entity.floor].into_iter().flatten();
+    let names = Names::of_ids(client, places.chain(facts.iter().flat_map(facts::ends))).await?;
+    client.print(&Shown { entity: &entity, facts: &facts }, |_| {
+        let facts = if facts.is_empty() {
+            String::new()
+        } else {
+            format!("\n\n{}", facts::summary(&facts, &names))
+        };
+        describe(&entity, &names) + &facts
+    })
+}
+
+fn describe(entity: &EntityView, names: &Names) -> String {
+    let reason =
+        entity.archived_because.map(|reason| format!(" ({})", word(&reason))).unwrap_or_default();
+    let mut fields = vec![
+        ("name".into(), entity.name.clone()),
+        ("id".into(), entity.id.to_string()),
+        ("kind".into(), format!("{} ({})", entity.kind, word(&entity.nature))),
+        ("status".into(), word(&entity.status) + &reason),
+        ("email".into(), entity.email.clone().unwrap_or_default()),
+        ("device".into(), names.of(entity.device)),
+        ("area".into(), names.of(entity.area)),
+        ("floor".into(), names.of(entity.floor)),
+        ("helper".into(), entity.helper.as_ref().map(ToString::to_string).unwrap_or_default()),
+        ("actions".into(), entity.actions.join(", ")),
+    ];
+    fields.extend(entity.live.iter().flat_map(live_fields));
+    table(["", ""], fields.into_iter().filter(|(_, value)| !value.is_empty()).map(Into::into), "")
+}
+
+fn live_fields(live: &LiveView) -> Vec<(String, String)> {
+    let words = |words: Vec<String>| words.join(", ");
+    let fields = [
+        (
+            "source",
+            live.connector
+                .as_ref()
+                .map(|connector| format!("{connector}/{}", live.key))
+                .unwrap_or_default(),
+        ),
+        ("state", state(live)),
+        ("since", live.since.map(time).unwrap_or_default()),
+        ("flags", words(live.flags.iter().map(word).collect())),
+        ("unavailable", words(live.unavailable_because.iter().map(word).collect())),
+        ("last heard", live.last_heard.map(time).unwrap_or_default()),
+    ];
+    let attributes = live
+        .attributes
+        .parse::<std::collections::BTreeMap<String, crate::model::Json>>()
+        .unwrap_or_default();
+    let attributes =
+        attributes.into_iter().map(|(name, value)| (format!("  {name}"), value.to_string()));
+    fields.into_iter().map(|(name, value)| (name.into(), value)).chain(attributes).collect()
+}

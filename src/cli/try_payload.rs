@@ -1,0 +1,115 @@
+use std::io::{IsTerminal, Read};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use super::output::{self, table};
+use super::{Global, say};
+use crate::connector::file::Sample;
+use crate::connector::{Connector, InputKind};
+use crate::model::{Json, Part};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A connector's name, or the path of its file
+    connector: PathBuf,
+    /// The payload itself, or @FILE [default: standard input]
+    #[arg(allow_hyphen_values = true)]
+    payload: Option<String>,
+    /// The MQTT topic or NATS subject that it arrives on
+    #[arg(long, default_value = "", hide_default_value = true)]
+    topic: String,
+    /// A header that it arrives with
+    #[arg(long = "header", short = 'H', value_name = "NAME: VALUE", value_parser = header)]
+    headers: Vec<(String, String)>,
+    /// The input that it arrives on [default: the file's first]
+    #[arg(long, value_parser = PossibleValuesParser::new(["mqtt", "nats", "poll", "webhook"]).try_map(|name| Json::of(&name).parse::<InputKind>()))]
+    input: Option<InputKind>,
+}
+
+fn header(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once(':')
+        .map(|(name, value)| (name.trim().into(), value.trim().into()))
+        .ok_or("write it as \"Name: value\"")
+}
+
+pub fn run(args: &Args, global: &Global) -> Result<()> {
+    let settings = global.settings()?;
+    let is_path =
+        args.connector.extension().is_some_and(|it| it == "toml") || args.connector.is_file();
+    let path = if is_path {
+        args.connector.clone()
+    } else {
+        settings.connectors.join(&args.connector).with_added_extension("toml")
+    };
+    let connector = Connector::load(&path, settings.zone)?;
+    let headers = args.headers.iter().cloned().collect();
+    let observation = connector
+        .try_payload(args.input, &args.topic, &headers, &payload(args)?)
+        .map_err(|reason| {
+            let needs_topic = args.topic.is_empty() && reason.contains("topic");
+            anyhow!(
+                "this would be rejected: {reason}{}",
+                if needs_topic { " (give --topic)" } else { "" }
+            )
+        })?;
+    let samples: Vec<Sample> = observation.reports.into_iter().map(Sample::from).collect();
+    if global.json {
+        return output::json(&samples);
+    }
+    let said: Vec<String> = samples
+        .iter()
+        .map(describe)
+        .chain(observation.reachability.iter().map(availability))
+        .collect();
+    say(&if said.is_empty() {
+        "No mapping applies to this payload, so it would change nothing.".into()
+    } else {
+        said.join("\n\n")
+    })
+}
+
+fn payload(args: &Args) -> Result<Vec<u8>> {
+    let mut piped = Vec::new();
+    match args.payload.as_deref().map(|text| text.strip_prefix('@').ok_or(text)) {
+        Some(Ok(path)) => std::fs::read(path).with_context(|| format!("cannot read {path}")),
+        Some(Err(text)) => Ok(text.into()),
+        None => {
+            ensure!(!std::io::stdin().is_terminal(), "give a payload, or pipe one in");
+            std::io::stdin().read_to_end(&mut piped)?;
+            Ok(piped)
+        }
+    }
+}
+
+fn describe(sample: &Sample) -> String {
+    let text = |text: &Option<_>| text.as_ref().map(ToString::to_string);
+    let object = |json: Json| Some(json.text().to_owned()).filter(|text| text != "{}");
+    let fields = [
+        ("key", Some(sample.key.to_string())),
+        ("kind", Some(sample.kind.to_string())),
+        ("name", text(&sample.name)),
+        ("state", (!sample.archived).then(|| sample.state.text().into())),
+        ("unit", text(&sample.unit)),
+        ("attributes", object(sample.attributes.clone())),
+        ("time", sample.time.map(|time| time.to_string())),
+        ("area", text(&sample.area)),
+        ("floor", text(&sample.floor)),
+        ("device", text(&sample.device)),
+        ("facts", object(Json::of(&sample.facts))),
+        ("available", (!sample.available).then(|| "false".into())),
+        ("event", sample.event.then(|| "true".into())),
+        ("archived", sample.archived.then(|| "true".into())),
+    ];
+    table(["", ""], fields.into_iter().filter_map(|(name, value)| Some([name.into(), value?])), "")
+}
+
+fn availability((part, online): &(Part, bool)) -> String {
+    let part = match part {
+        Part::Key(key) => format!("The entity {key:?}"),
+        Part::Device(key) => format!("The device {key:?}"),
+        Part::Bridge | Part::Link => "Everything that the connector feeds".into(),
+    };
+    format!("{part} is {}.", if *online { "online" } else { "offline" })
+}

@@ -1,0 +1,146 @@
+//! The connector file format. The comments on fields become the descriptions in `cairn schema`.
+
+mod check;
+mod document;
+mod secrets;
+mod test;
+mod units;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use chrono_tz::Tz;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+pub use check::Problem;
+pub use document::{Document, Fault};
+pub use secrets::{Secret, Secrets};
+pub use test::{Sample, Test};
+pub use units::{Period, optional_zone};
+
+use super::mapping::{AvailabilityMapping, EntityMapping};
+use super::mqtt::MqttConfig;
+use super::nats::NatsConfig;
+use super::poll::PollConfig;
+use super::webhook::WebhookConfig;
+use super::{Connector, InputKind};
+use crate::template::Value;
+
+/// A Cairn connector: one or more inputs, and how their payloads become entities.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ConnectorFile {
+    /// Keeps the connector's entities if the file is renamed. The default is the file's stem.
+    pub id: Option<String>,
+    /// Values for templates, as `vars.<name>`.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, serde_json::Value>")]
+    pub vars: BTreeMap<String, Value>,
+    #[serde(default)]
+    pub limits: Limits,
+    pub mqtt: Option<MqttConfig>,
+    pub nats: Option<NatsConfig>,
+    pub poll: Option<PollConfig>,
+    pub webhook: Option<WebhookConfig>,
+    #[serde(default)]
+    pub entity: Vec<EntityMapping>,
+    #[serde(default)]
+    pub availability: Vec<AvailabilityMapping>,
+    #[serde(default)]
+    pub test: Vec<Test>,
+}
+
+/// What goes past a limit is refused whole, and kept as a reject.
+#[derive(Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// The largest message, webhook body or page. The default is 16 MiB.
+    pub payload_bytes: usize,
+    /// The most entities that the connector may make, with its devices, places and archived
+    /// entities. The default is 60,000.
+    pub entities: usize,
+    /// The most pages in one poll. The default is 1,000.
+    pub pages: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Limits {
+        Limits { payload_bytes: 16 << 20, entities: 60_000, pages: 1_000 }
+    }
+}
+
+impl ConnectorFile {
+    /// In draft 7, which is the one that TOML editors read.
+    pub fn schema() -> schemars::Schema {
+        schemars::generate::SchemaSettings::draft07()
+            .into_generator()
+            .root_schema_for::<ConnectorFile>()
+    }
+
+    pub fn inputs(&self) -> Vec<InputKind> {
+        let present = [
+            self.mqtt.as_ref().map(|_| InputKind::Mqtt),
+            self.nats.as_ref().map(|_| InputKind::Nats),
+            self.poll.as_ref().map(|_| InputKind::Poll),
+            self.webhook.as_ref().map(|_| InputKind::Webhook),
+        ];
+        present.into_iter().flatten().collect()
+    }
+}
+
+/// The connector files in a folder, by name. Hidden files are editors' scratch copies.
+pub fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if path.extension().is_some_and(|it| it == "toml") && !name_of(&path).starts_with('.') {
+            paths.push(path);
+        }
+    }
+    paths.sort();
+    Ok(paths)
+}
+
+pub fn name_of(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+impl Connector {
+    /// `zone` is the hub's, for schedules and for times that have none.
+    pub fn load(path: &Path, zone: Tz) -> Result<Connector, Fault> {
+        Connector::from_document(&Document::read(path)?, zone)
+    }
+
+    pub fn from_document(document: &Document, zone: Tz) -> Result<Connector, Fault> {
+        let (file, secrets) = document.parse::<ConnectorFile>(check::is_template)?;
+        let name = name_of(document.path());
+        let connector = Connector {
+            id: file.id.as_deref().unwrap_or(&name).into(),
+            name: name.into(),
+            digest: document.digest(&secrets),
+            folder: document.folder().into(),
+            zone,
+            vars: file.vars.clone().into(),
+            file,
+            secrets,
+        };
+        connector.check().map_err(|problem| connector.fault(document, problem))?;
+        Ok(connector)
+    }
+
+    /// Gives a fault for each `[[test]]` that fails.
+    pub fn run_tests(&self, document: &Document) -> Vec<Fault> {
+        let run = |(number, test): (usize, &Test)| {
+            let problem = test.run(self).err()?.under(&format!("test.{number}"));
+            Some(self.fault(document, problem))
+        };
+        self.file.test.iter().enumerate().filter_map(run).collect()
+    }
+
+    fn fault(&self, document: &Document, problem: Problem) -> Fault {
+        document.fault(&problem.key, self.secrets.hide(&problem.message))
+    }
+}

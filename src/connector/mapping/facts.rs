@@ -1,0 +1,150 @@
+//! The parts of a mapping that point away from its entity: its device, and its facts.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer};
+
+use super::entity::check_kind;
+use super::shape::{TemplateOr, template_or};
+use super::values::{items, unreadable, words};
+use crate::model::{Mention, Target, check_word, kind};
+use crate::template::{Expression, Failure, Scope, Template, Value, ValueKind, optional, to_json};
+
+const TARGETS_MAX: usize = 1_000;
+
+/// The device that the entity is part of.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DeviceMapping {
+    /// The device's identity within this connector.
+    key: Template,
+    /// The default is the key.
+    name: Option<Template>,
+}
+
+impl DeviceMapping {
+    pub fn variables(&self) -> Vec<String> {
+        self.name.iter().chain([&self.key]).flat_map(Template::variables).collect()
+    }
+
+    pub fn read(&self, scope: &Scope) -> Result<Option<Mention>, Failure> {
+        let Some(key) = words(&self.key, scope)? else { return Ok(None) };
+        Ok(Some(Mention {
+            kind: kind::DEVICE.into(),
+            key,
+            name: words(&self.name, scope)?,
+            email: None,
+        }))
+    }
+}
+
+#[derive(JsonSchema)]
+#[serde(untagged)]
+pub enum FactMapping {
+    /// A value. A list gives one fact for each of its items.
+    Value(Template),
+    Link(Box<LinkMapping>),
+}
+
+/// A relationship to another entity, which is made if it does not exist.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LinkMapping {
+    /// The other entity's kind, such as "contact" or "project".
+    kind: String,
+    /// A list, each `item` of which is one such entity.
+    for_each: Option<Expression>,
+    /// Its identity within this connector. The default is its email, or else its name.
+    key: Option<Template>,
+    name: Option<Template>,
+    /// Makes a contact the same one in every connector that gives this address.
+    email: Option<Template>,
+}
+
+impl<'de> Deserialize<'de> for FactMapping {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<FactMapping, D::Error> {
+        Ok(match template_or(deserializer)? {
+            TemplateOr::Template(template) => FactMapping::Value(template),
+            TemplateOr::Table(link) => FactMapping::Link(link),
+        })
+    }
+}
+
+impl FactMapping {
+    pub fn check(&self, predicate: &str) -> Result<(), String> {
+        check_word(predicate)?;
+        if kind::PLACES.contains(&predicate) {
+            return Err(format!("set `{predicate}` on the entity itself"));
+        }
+        match self {
+            FactMapping::Link(link) if link.templates().next().is_none() => {
+                Err("needs a `key`, a `name` or an `email`".into())
+            }
+            FactMapping::Link(link) if link.email.is_some() && link.kind != kind::CONTACT => {
+                Err("only a contact has an `email`".into())
+            }
+            FactMapping::Link(link) => check_kind(&link.kind),
+            FactMapping::Value(_) => Ok(()),
+        }
+    }
+
+    /// The variables that it needs from the entity's mapping.
+    pub fn variables(&self) -> Vec<String> {
+        match self {
+            FactMapping::Value(template) => template.variables(),
+            FactMapping::Link(link) => {
+                let inner = link.templates().flat_map(Template::variables);
+                let inner = inner.filter(|name| link.for_each.is_none() || name != "item");
+                inner.chain(link.for_each.iter().flat_map(Expression::variables)).collect()
+            }
+        }
+    }
+
+    /// None if the payload does not speak of it; an empty list if it says that there is none.
+    pub fn read(&self, scope: &Scope) -> Result<Option<Vec<Target>>, Failure> {
+        optional(match self {
+            FactMapping::Value(template) => template.value(scope).and_then(|value| {
+                let is_something = |value: &Value| !value.is_none() && value.as_str() != Some("");
+                let values = one_or_many(value)?.into_iter().filter(is_something);
+                values.map(|value| to_json(&value, scope).map(Target::Value)).collect()
+            }),
+            FactMapping::Link(link) => link.read(scope),
+        })
+    }
+}
+
+impl LinkMapping {
+    fn templates(&self) -> impl Iterator<Item = &Template> {
+        [&self.key, &self.email, &self.name].into_iter().flatten()
+    }
+
+    fn read(&self, scope: &Scope) -> Result<Vec<Target>, Failure> {
+        let Some(list) = &self.for_each else {
+            return Ok(self.target(scope)?.into_iter().collect());
+        };
+        let items = one_or_many(list.eval(scope)?)?.into_iter().filter(|item| !item.is_none());
+        items.filter_map(|item| self.target(&scope.with_item(item)).transpose()).collect()
+    }
+
+    fn target(&self, scope: &Scope) -> Result<Option<Target>, Failure> {
+        let (name, email) = (words(&self.name, scope)?, words(&self.email, scope)?);
+        let key = match &self.key {
+            Some(key) => Some(key.text(scope)?).filter(|key| !key.is_empty()),
+            None => email.clone().or_else(|| name.clone()),
+        };
+        let email = email.filter(|email| email.contains('@'));
+        Ok(key.map(|key| {
+            Target::Entity(Mention { kind: self.kind.as_str().into(), key, name, email })
+        }))
+    }
+}
+
+fn one_or_many(value: Value) -> Result<Vec<Value>, Failure> {
+    if !matches!(value.kind(), ValueKind::Seq | ValueKind::Iterable) {
+        return Ok(vec![value]);
+    }
+    let many: Vec<Value> = items(&value)?.take(TARGETS_MAX + 1).collect();
+    if many.len() > TARGETS_MAX {
+        return unreadable(format!("it gives more than {TARGETS_MAX} facts"));
+    }
+    Ok(many)
+}

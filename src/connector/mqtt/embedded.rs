@@ -1,0 +1,243 @@
+//! rmqtt, set up to lose nothing. The hub takes messages from its hooks and not by subscribing,
+//! so a publisher is acknowledged only once its message is durable.
+
+use std::net::SocketAddr;
+use std::num::NonZeroU16;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use parking_lot::RwLock;
+use rmqtt::context::ServerContext;
+use rmqtt::hook::{Handler, HookResult, Parameter, ReturnType, Type};
+use rmqtt::net::Builder;
+use rmqtt::server::MqttServer;
+use rmqtt::types::{AuthResult, ConnectInfo, FromType, Publish, PublishAclResult, QoS};
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+
+use super::{BrokerSettings, Publication, wanted_topics};
+use crate::connector::Input;
+use crate::connector::topics::Syntax;
+use crate::model::Arrival;
+use crate::space::WriteError;
+
+/// Twice a connector's default limit, so that a payload somewhat over it shows as a reject.
+const PACKET_BYTES_MAX: u32 = 32 << 20;
+
+const RETAINER_SETTINGS: &str = r#"
+storage.type = "ram"
+max_payload_size = "32MB"
+retained_message_ttl = "0s"
+"#;
+
+struct Reader {
+    input: Input,
+    topics: Vec<String>,
+}
+
+type Readers = Arc<RwLock<Arc<[Reader]>>>;
+
+pub struct Server {
+    address: SocketAddr,
+    context: ServerContext,
+    readers: Readers,
+    stop: CancellationToken,
+    stopped: oneshot::Receiver<()>,
+}
+
+impl Server {
+    pub async fn start(settings: &BrokerSettings, inputs: &[Input]) -> Result<Server> {
+        let readers: Readers = Arc::new(RwLock::new(readers_of(inputs)));
+        let hooks = Hooks { settings: settings.clone(), readers: readers.clone() };
+        let (stop, (ready, started), (alive, stopped)) =
+            (CancellationToken::new(), oneshot::channel(), oneshot::channel());
+        // rmqtt's tasks end only with their runtime, so it has one to itself.
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let until_stopped = stop.clone();
+        std::thread::Builder::new().name("broker".into()).spawn(move || {
+            runtime.block_on(until_stopped.run_until_cancelled(async {
+                match build(hooks).await {
+                    Ok((server, context, address)) => {
+                        ready.send(Ok((context, address))).ok();
+                        server.run().await.ok();
+                    }
+                    Err(error) => drop(ready.send(Err(error))),
+                }
+            }));
+            drop((runtime, alive));
+        })?;
+        let (context, address) = started.await??;
+        tracing::info!("the embedded broker is listening on {address}");
+        Ok(Server { address, context, readers, stop, stopped })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// A connector that is new or changed is given the retained messages, as a subscriber would be.
+    pub async fn set_readers(&self, inputs: &[Input]) {
+        let new = readers_of(inputs);
+        let old = std::mem::replace(&mut *self.readers.write(), new.clone());
+        for reader in new.iter() {
+            let before = old.iter().find(|old| old.input.connector.id == reader.input.connector.id);
+            if before
+                .is_none_or(|before| !Arc::ptr_eq(&before.input.connector, &reader.input.connector))
+            {
+                self.replay_retained(reader, before.map_or(&[], |before| &before.topics)).await;
+            }
+        }
+    }
+
+    async fn replay_retained(&self, reader: &Reader, already_read: &[String]) {
+        for filter in Syntax::MQTT.without_overlap(&reader.topics) {
+            let retained = self.context.extends.retain().await.get(&filter.into()).await;
+            for (topic, retained) in retained.unwrap_or_default() {
+                let arrival =
+                    Arrival::Retained { seen: Syntax::MQTT.matches_any(already_read, &topic) };
+                let publication = Publication {
+                    topic: &topic,
+                    payload: &retained.publish.payload,
+                    arrival,
+                    packet: None,
+                };
+                reader.take(publication).await.ok();
+            }
+        }
+    }
+
+    pub async fn stop(self) {
+        self.stop.cancel();
+        self.stopped.await.ok();
+    }
+}
+
+fn readers_of(inputs: &[Input]) -> Arc<[Reader]> {
+    inputs
+        .iter()
+        .map(|input| Reader { input: input.clone(), topics: wanted_topics(&input.connector) })
+        .collect()
+}
+
+impl Reader {
+    /// Waits for the commit only where a publisher is waiting for its acknowledgement.
+    async fn take(&self, publication: Publication<'_>) -> Result<(), WriteError> {
+        if !Syntax::MQTT.matches_any(&self.topics, publication.topic) {
+            return Ok(());
+        }
+        let (feed, is_awaited) = (self.input.feed(), publication.packet.is_some());
+        let delivery = publication.into_delivery(&self.input.connector);
+        if is_awaited {
+            return feed.deliver_now(delivery).await;
+        }
+        drop(feed.deliver(vec![delivery], None).await);
+        Ok(())
+    }
+}
+
+/// Several of rmqtt's defaults drop messages without a word, hence all the settings.
+async fn build(hooks: Hooks) -> Result<(MqttServer, ServerContext, SocketAddr)> {
+    let listen = hooks.settings.listen;
+    let listener = Builder::new()
+        .laddr(listen)
+        .reuseaddr(Some(true))
+        .nodelay(true)
+        .allow_anonymous(hooks.settings.password.is_none())
+        .max_packet_size(PACKET_BYTES_MAX)
+        .max_mqueue_len(100_000)
+        .max_inflight(const { NonZeroU16::new(1_024).unwrap() })
+        .message_expiry_interval(Duration::ZERO)
+        .message_retry_interval(Duration::ZERO)
+        .bind()
+        .and_then(|listener| listener.tcp())
+        .map_err(|error| anyhow!("the embedded broker cannot listen on {listen} ({error}); set `listen` under [broker] in cairn.toml"))?;
+    let address = listener.local_addr()?;
+    let context = ServerContext::new()
+        .busy_check_enable(false)
+        .plugins_config_map_add("rmqtt-retainer", RETAINER_SETTINGS)
+        .build()
+        .await;
+    rmqtt_retainer::register(&context, true, false).await?;
+    let register = context.extends.hook_mgr().register();
+    for hook in [Type::ClientAuthenticate, Type::MessagePublishCheckAcl, Type::MessagePublish] {
+        register.add(hook, Box::new(hooks.clone())).await;
+    }
+    register.start().await;
+    Ok((MqttServer::new(context.clone()).listener(listener).build(), context, address))
+}
+
+#[derive(Clone)]
+struct Hooks {
+    settings: BrokerSettings,
+    readers: Readers,
+}
+
+impl Hooks {
+    fn admits(&self, client: &ConnectInfo) -> bool {
+        let BrokerSettings { username, password, .. } = &self.settings;
+        username
+            .as_ref()
+            .is_none_or(|wanted| client.username().is_some_and(|given| **given == **wanted))
+            && password
+                .as_ref()
+                .is_none_or(|wanted| client.password().is_some_and(|given| wanted.is(given)))
+    }
+
+    /// Tells whether the publisher may be acknowledged.
+    async fn store(&self, publish: &Publish, packet: Option<(u64, bool)>) -> bool {
+        let readers = self.readers.read().clone();
+        for reader in readers.iter() {
+            let publication = Publication {
+                topic: &publish.topic,
+                payload: &publish.payload,
+                arrival: Arrival::Live,
+                packet,
+            };
+            if let Err(WriteError::Unavailable(_)) = reader.take(publication).await {
+                return false;
+            }
+        }
+        true
+    }
+}
+
+#[async_trait::async_trait]
+impl Handler for Hooks {
+    async fn hook(&self, parameter: &Parameter, so_far: Option<HookResult>) -> ReturnType {
+        match parameter {
+            Parameter::ClientAuthenticate(client) => {
+                let verdict = if self.admits(client) {
+                    AuthResult::Allow(false, None)
+                } else {
+                    AuthResult::BadUsernameOrPassword
+                };
+                return (false, Some(HookResult::AuthResult(verdict)));
+            }
+            Parameter::MessagePublishCheckAcl(session, publish) => {
+                // Each publisher counts its own packet ids.
+                let id = publish.packet_id.filter(|_| publish.qos != QoS::AtMostOnce);
+                let id = id.map(|id| {
+                    xxhash_rust::xxh3::xxh3_64_with_seed(
+                        session.id.client_id.as_bytes(),
+                        id.get().into(),
+                    )
+                });
+                if !self.store(publish, id.map(|id| (id, publish.dup))).await {
+                    return (
+                        false,
+                        Some(HookResult::PublishAclResult(PublishAclResult::rejected(true, None))),
+                    );
+                }
+            }
+            // A last will passes only this hook.
+            Parameter::MessagePublish(_, from, publish)
+                if matches!(from.typ(), FromType::LastWill) =>
+            {
+                self.store(publish, None).await;
+            }
+            _ => {}
+        }
+        (true, so_far)
+    }
+}

@@ -1,0 +1,278 @@
+//! One connection's life: connect, subscribe, then hand messages over and acknowledge them once
+//! they are durable. Acknowledgements die with their connection, so none can reach a later one.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use tokio::net::TcpStream;
+use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep, timeout};
+
+use super::wire::{Incoming, KEEP_ALIVE_SECONDS, Publish, Stream, Version, Wire};
+use super::{Address, MqttConfig, Publication, wanted_topics};
+use crate::connector::pending::{GROUP_MAX, Group, Pending};
+use crate::connector::topics::Syntax;
+use crate::connector::{Input, InputKind};
+use crate::model::{Arrival, Cause, Json};
+use crate::space::{Delivery, Feed, Reject};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// After a message, so long is left for more to gather. Under load that saves most system calls.
+const GATHER: Duration = Duration::from_millis(1);
+
+/// A broker does not say when it is waiting for acknowledgements, and many allow only 20 or so.
+/// It is taken to be waiting when it pauses with as many outstanding as it has ever had.
+const WINDOW_PAUSE: Duration = Duration::from_millis(4);
+const WINDOW_MIN: usize = 10;
+
+/// The filters that the broker's session holds for this connector.
+const SUBSCRIPTIONS: &str = "mqtt_subscriptions";
+
+pub async fn session(input: &Input) -> Result<()> {
+    let Some(config) = &input.connector.file.mqtt else { return Ok(()) };
+    match input.stop.run_until_cancelled(Session::open(input, config)).await {
+        Some(session) => session?.run().await,
+        None => Ok(()),
+    }
+}
+
+struct Session<'a> {
+    input: &'a Input,
+    wire: Wire,
+    feed: Feed,
+    pending: Pending<Vec<u16>>,
+    wanted: Vec<String>,
+    subscriptions: Vec<String>,
+    /// What the broker was already queueing for the hub before this connection.
+    resumed: Vec<String>,
+    ping_interval: Duration,
+    subscribed: bool,
+}
+
+/// A connection that the broker has accepted.
+struct Accepted {
+    wire: Wire,
+    session_present: bool,
+    keep_alive: u16,
+}
+
+impl<'a> Session<'a> {
+    async fn open(input: &'a Input, config: &MqttConfig) -> Result<Session<'a>> {
+        let feed = input.feed();
+        let address = config.address().map_err(|problem| anyhow!(problem.message))?;
+        let Accepted { mut wire, session_present, keep_alive } =
+            connect(input, config, &address, &input.client_id(&feed).await?).await?;
+        let stored = feed.note(SUBSCRIPTIONS).await?.filter(|_| session_present);
+        let resumed: Vec<String> =
+            stored.map(|json| serde_json::from_slice(&json)).transpose()?.unwrap_or_default();
+        if !session_present {
+            // The broker will use the same packet ids again, for other messages.
+            feed.drop_receipts().await?;
+        }
+        let wanted = wanted_topics(&input.connector);
+        let subscriptions = Syntax::MQTT.without_overlap(&wanted);
+        let unwanted: Vec<_> =
+            resumed.iter().filter(|it| !subscriptions.contains(it)).cloned().collect();
+        if !unwanted.is_empty() {
+            wire.unsubscribe(&unwanted)?;
+        }
+        // Even a session that holds them subscribes again: a broker queues nothing that was sent
+        // at QoS 0, and its retained messages make up for that.
+        wire.subscribe(&subscriptions)?;
+        wire.flush().await?;
+        let ping_interval = Duration::from_millis(u64::from(keep_alive) * 750);
+        let pending = Pending::new(feed.clone());
+        Ok(Session {
+            input,
+            wire,
+            feed,
+            pending,
+            wanted,
+            subscriptions,
+            resumed,
+            ping_interval,
+            subscribed: false,
+        })
+    }
+
+    async fn run(mut self) -> Result<()> {
+        let mut pings = interval_at(Instant::now() + self.ping_interval, self.ping_interval);
+        pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let (mut heard, mut widest) = (true, WINDOW_MIN);
+        self.take_in().await?;
+        loop {
+            widest = widest.max(self.pending.messages());
+            let may_be_waiting = self.pending.messages() == widest && !self.pending.is_hurried();
+            let is_reading = !self.pending.is_full();
+            tokio::select! {
+                biased;
+                () = self.input.stop.cancelled() => return self.close().await,
+                durable = self.pending.durable() => self.acknowledge(durable?).await?,
+                _ = pings.tick() => {
+                    ensure!(heard || !is_reading, "the broker has stopped answering");
+                    heard = false;
+                    self.wire.ping()?;
+                    self.wire.flush().await?;
+                }
+                filled = self.wire.fill(), if is_reading => {
+                    let is_drained = filled?;
+                    heard = true;
+                    self.take_in().await?;
+                    if is_drained {
+                        sleep(GATHER).await;
+                    }
+                }
+                () = async { sleep(WINDOW_PAUSE).await }, if may_be_waiting => self.pending.hurry().await,
+            }
+        }
+    }
+
+    /// Handles every packet that has arrived whole.
+    async fn take_in(&mut self) -> Result<()> {
+        let mut group = Group::default();
+        while let Some(packet) = self.wire.next()? {
+            match packet {
+                Incoming::Publish(publish) => self.add(&mut group, publish),
+                Incoming::Subscribed(granted) => self.confirm(&granted).await?,
+                _ => {}
+            }
+            if group.messages == GROUP_MAX {
+                self.pending.push(std::mem::take(&mut group)).await;
+            }
+        }
+        if group.messages > 0 {
+            self.pending.push(group).await;
+        }
+        Ok(())
+    }
+
+    fn add(
+        &self,
+        group: &mut Group<Vec<u16>>,
+        Publish { topic, payload, id, retain, dup }: Publish,
+    ) {
+        group.messages += 1;
+        group.ack.extend(id);
+        let (connector, topic) = (&self.input.connector, &*String::from_utf8_lossy(&topic));
+        if !Syntax::MQTT.matches_any(&self.wanted, topic) {
+            return;
+        }
+        // What was published at QoS 1 while the session stood has already come by its queue.
+        let seen = || id.is_some() && !dup && Syntax::MQTT.matches_any(&self.resumed, topic);
+        let arrival = if retain { Arrival::Retained { seen: seen() } } else { Arrival::Live };
+        group.deliveries.push(match payload {
+            Ok(payload) => {
+                group.bytes += payload.len();
+                let packet = id.map(|id| (id.into(), dup));
+                Publication { topic, payload: &payload, arrival, packet }.into_delivery(connector)
+            }
+            Err(size) => {
+                let reject =
+                    Reject { payload_bytes: Some(size), ..Reject::because(connector.too_large()) };
+                Delivery {
+                    cause: Cause::Message(topic.into()),
+                    receipt: None,
+                    content: Err(reject.into()),
+                }
+            }
+        });
+    }
+
+    async fn confirm(&mut self, granted: &[bool]) -> Result<()> {
+        if let Some((filter, _)) =
+            self.subscriptions.iter().zip(granted).find(|(_, granted)| !**granted)
+        {
+            bail!("the broker refused the subscription to {filter:?}");
+        }
+        if !std::mem::replace(&mut self.subscribed, true) {
+            if self.resumed != self.subscriptions {
+                self.feed
+                    .keep_note(SUBSCRIPTIONS, Json::of(&self.subscriptions).text().into())
+                    .await?;
+            }
+            self.input.health.up(InputKind::Mqtt).await;
+        }
+        Ok(())
+    }
+
+    async fn acknowledge(&mut self, groups: Vec<Vec<u16>>) -> Result<()> {
+        groups.into_iter().flatten().try_for_each(|id| self.wire.acknowledge(id))?;
+        self.wire.flush().await
+    }
+
+    async fn close(mut self) -> Result<()> {
+        let durable = self.pending.finish().await?;
+        self.acknowledge(durable).await?;
+        self.wire.disconnect()?;
+        self.wire.flush().await
+    }
+}
+
+/// Tries MQTT 5 first. Older brokers refuse it in many ways, and some just hang up.
+async fn connect(
+    input: &Input,
+    config: &MqttConfig,
+    address: &Address,
+    client_id: &str,
+) -> Result<Accepted> {
+    let mut version = Version::V5;
+    loop {
+        let stream = within_time(open_stream(input, config, address)).await;
+        let stream = stream
+            .with_context(|| format!("cannot connect to {}:{}", address.host, address.port))?;
+        let mut wire = Wire::new(stream, version, input.connector.file.limits.payload_bytes);
+        wire.connect(client_id, address.login.as_ref())?;
+        let (error, try_older) = match within_time(first_packet(&mut wire)).await {
+            Ok(Incoming::Accepted { session_present, keep_alive }) => {
+                let keep_alive =
+                    keep_alive.filter(|seconds| *seconds > 0).unwrap_or(KEEP_ALIVE_SECONDS);
+                return Ok(Accepted { wire, session_present, keep_alive });
+            }
+            Ok(Incoming::Refused { reason, try_older }) => (anyhow!(reason), try_older),
+            Ok(_) => (anyhow!("the broker did not answer the connection"), true),
+            Err(error) if address.is_tls => (error, true),
+            Err(error) => (anyhow!("{error}; if its port is for TLS, use mqtts://"), true),
+        };
+        if version == Version::V311 || !try_older {
+            return Err(error);
+        }
+        version = Version::V311;
+    }
+}
+
+async fn open_stream(
+    input: &Input,
+    config: &MqttConfig,
+    address: &Address,
+) -> Result<Box<dyn Stream>> {
+    let stream = TcpStream::connect((address.host.as_str(), address.port)).await?;
+    stream.set_nodelay(true)?;
+    if !address.is_tls {
+        return Ok(Box::new(stream));
+    }
+    let tls = config
+        .tls
+        .as_ref()
+        .unwrap_or(&Default::default())
+        .client_config(&input.connector.folder)?;
+    let connector = tokio_rustls::TlsConnector::from(Arc::new(tls));
+    Ok(Box::new(connector.connect(address.host.clone().try_into()?, stream).await?))
+}
+
+async fn first_packet(wire: &mut Wire) -> Result<Incoming> {
+    wire.flush().await?;
+    loop {
+        if let Some(packet) = wire.next()? {
+            return Ok(packet);
+        }
+        wire.fill().await?;
+    }
+}
+
+async fn within_time<T>(step: impl Future<Output = Result<T>>) -> Result<T> {
+    let seconds = CONNECT_TIMEOUT.as_secs();
+    timeout(CONNECT_TIMEOUT, step)
+        .await
+        .map_err(|_| anyhow!("there was no answer in {seconds} seconds"))?
+}

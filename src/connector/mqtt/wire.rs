@@ -1,0 +1,294 @@
+//! One connection to a broker, in MQTT 5 or 3.1.1, on rumqttc's packets.
+//!
+//! rumqttc's event loop is not used. It makes a system call for each late acknowledgement, and it
+//! can meet a message that is too large only by buffering it or by dropping the connection.
+
+use anyhow::{Context, Result, anyhow, bail};
+use bytes::{Buf, Bytes, BytesMut};
+use rumqttc::mqttbytes::{self, v4};
+use rumqttc::v5::mqttbytes::{QoS as QoS5, v5};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+
+use crate::connector::pending::WINDOW;
+
+pub const KEEP_ALIVE_SECONDS: u16 = 30;
+
+/// A hub that is away for longer finds its queue gone. Some limit lets a broker tidy up after one
+/// that never comes back.
+const SESSION_EXPIRY_SECONDS: u32 = 30 * 86_400;
+
+/// More than the fixed header, the longest topic and a packet id take.
+const HEAD_BYTES: usize = 66 << 10;
+const READ_BYTES: usize = 64 << 10;
+
+pub trait Stream: AsyncRead + AsyncWrite + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Unpin> Stream for T {}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Version {
+    V5,
+    V311,
+}
+
+pub enum Incoming {
+    Accepted {
+        session_present: bool,
+        keep_alive: Option<u16>,
+    },
+    /// `try_older` if it may be the protocol version that the broker objects to.
+    Refused {
+        reason: String,
+        try_older: bool,
+    },
+    /// For each filter, whether it was granted.
+    Subscribed(Vec<bool>),
+    Publish(Publish),
+    Other,
+}
+
+pub struct Publish {
+    pub topic: Bytes,
+    /// The packet's size, if it was passed over as too large.
+    pub payload: Result<Bytes, usize>,
+    /// None at QoS 0.
+    pub id: Option<u16>,
+    pub retain: bool,
+    pub dup: bool,
+}
+
+pub struct Wire {
+    stream: Box<dyn Stream>,
+    version: Version,
+    packet_bytes_max: usize,
+    inbox: BytesMut,
+    outbox: BytesMut,
+    /// A packet that is being passed over, and how much of it is still to come.
+    skipping: Option<(Publish, usize)>,
+}
+
+impl Wire {
+    pub fn new(stream: Box<dyn Stream>, version: Version, payload_bytes_max: usize) -> Wire {
+        let (inbox, outbox) = Default::default();
+        Wire {
+            stream,
+            version,
+            packet_bytes_max: payload_bytes_max + HEAD_BYTES,
+            inbox,
+            outbox,
+            skipping: None,
+        }
+    }
+
+    /// Waits for more bytes, and tells whether they were all that had come. Safe to cancel.
+    pub async fn fill(&mut self) -> Result<bool> {
+        self.inbox.reserve(READ_BYTES / 4);
+        if self.inbox.is_empty() && self.inbox.capacity() != READ_BYTES {
+            self.inbox = BytesMut::with_capacity(READ_BYTES);
+        }
+        match self.stream.read_buf(&mut self.inbox).await? {
+            0 => bail!("the broker closed the connection"),
+            count => Ok(count < READ_BYTES / 8),
+        }
+    }
+
+    /// The next packet that has arrived whole.
+    pub fn next(&mut self) -> Result<Option<Incoming>> {
+        if let Some((publish, left)) = self.skipping.take() {
+            let here = left.min(self.inbox.len());
+            self.inbox.advance(here);
+            if here == left {
+                return Ok(Some(Incoming::Publish(publish)));
+            }
+            self.skipping = Some((publish, left - here));
+            return Ok(None);
+        }
+        match mqttbytes::check(self.inbox.iter(), self.packet_bytes_max) {
+            Ok(_) if self.version == Version::V5 => self.read_v5().map(Some),
+            Ok(_) => self.read_v311().map(Some),
+            Err(mqttbytes::Error::InsufficientBytes(_)) => Ok(None),
+            Err(mqttbytes::Error::PayloadSizeLimitExceeded(size)) => self.start_skipping(size),
+            Err(error) => Err(not_mqtt(error)),
+        }
+    }
+
+    /// Reads the topic and packet id of a packet that is too large, so it can still be acknowledged.
+    fn start_skipping(&mut self, size: usize) -> Result<Option<Incoming>> {
+        let Some(head) = self.inbox.get(..HEAD_BYTES) else { return Ok(None) };
+        let flags = head[0];
+        if flags >> 4 != mqttbytes::PacketType::Publish as u8 {
+            return Err(not_mqtt("a packet is too large"));
+        }
+        let fixed = 2 + head[1..4].iter().take_while(|byte| **byte & 0x80 != 0).count();
+        let mut rest = &head[fixed..];
+        let topic_bytes = rest.get_u16().into();
+        let topic = rest.copy_to_bytes(topic_bytes);
+        let id = (flags & 0b110 != 0).then(|| rest.get_u16());
+        let publish =
+            Publish { topic, payload: Err(size), id, retain: flags & 1 != 0, dup: flags & 8 != 0 };
+        self.skipping = Some((publish, fixed + size));
+        self.next()
+    }
+
+    fn read_v5(&mut self) -> Result<Incoming> {
+        use v5::ConnectReturnCode::{BadUserNamePassword, Banned, NotAuthorized, Success};
+        Ok(match v5::Packet::read(&mut self.inbox, None).map_err(not_mqtt)? {
+            v5::Packet::Publish(v5::Publish { topic, payload, qos, pkid, retain, dup, .. }) => {
+                let id = (qos != QoS5::AtMostOnce).then_some(pkid);
+                Incoming::Publish(Publish { topic, payload: Ok(payload), id, retain, dup })
+            }
+            v5::Packet::ConnAck(v5::ConnAck { code: Success, session_present, properties }) => {
+                Incoming::Accepted {
+                    session_present,
+                    keep_alive: properties.and_then(|it| it.server_keep_alive),
+                }
+            }
+            v5::Packet::ConnAck(v5::ConnAck { code, .. }) => {
+                refusal(&code, matches!(code, BadUserNamePassword | NotAuthorized | Banned))
+            }
+            v5::Packet::SubAck(ack) => Incoming::Subscribed(
+                ack.return_codes
+                    .iter()
+                    .map(|it| matches!(it, v5::SubscribeReasonCode::Success(_)))
+                    .collect(),
+            ),
+            v5::Packet::Disconnect(end) => {
+                bail!("the broker ended the connection ({:?})", end.reason_code)
+            }
+            _ => Incoming::Other,
+        })
+    }
+
+    fn read_v311(&mut self) -> Result<Incoming> {
+        use v4::ConnectReturnCode::{BadUserNamePassword, NotAuthorized, Success};
+        Ok(match v4::Packet::read(&mut self.inbox, usize::MAX).map_err(not_mqtt)? {
+            v4::Packet::Publish(v4::Publish { topic, payload, qos, pkid, retain, dup }) => {
+                let id = (qos != mqttbytes::QoS::AtMostOnce).then_some(pkid);
+                Incoming::Publish(Publish {
+                    topic: topic.into(),
+                    payload: Ok(payload),
+                    id,
+                    retain,
+                    dup,
+                })
+            }
+            v4::Packet::ConnAck(v4::ConnAck { code: Success, session_present }) => {
+                Incoming::Accepted { session_present, keep_alive: None }
+            }
+            v4::Packet::ConnAck(v4::ConnAck { code, .. }) => {
+                refusal(&code, matches!(code, BadUserNamePassword | NotAuthorized))
+            }
+            v4::Packet::SubAck(ack) => Incoming::Subscribed(
+                ack.return_codes.iter().map(|it| *it != v4::SubscribeReasonCode::Failure).collect(),
+            ),
+            _ => Incoming::Other,
+        })
+    }
+
+    pub fn connect(&mut self, client_id: &str, login: Option<&(String, String)>) -> Result<()> {
+        let properties = v5::ConnectProperties {
+            session_expiry_interval: Some(SESSION_EXPIRY_SECONDS),
+            receive_maximum: Some(WINDOW),
+            ..v5::ConnectProperties::new()
+        };
+        let keep_alive = KEEP_ALIVE_SECONDS;
+        let new = v5::Connect {
+            keep_alive,
+            client_id: client_id.into(),
+            clean_start: false,
+            properties: Some(properties),
+        };
+        let old = v4::Connect {
+            keep_alive,
+            clean_session: false,
+            login: login.map(|(user, password)| v4::Login::new(user, password)),
+            ..v4::Connect::new(client_id)
+        };
+        let login = login.map(|(user, password)| v5::Login::new(user, password));
+        self.queue(|| v5::Packet::Connect(new, None, login), || v4::Packet::Connect(old))
+    }
+
+    pub fn subscribe(&mut self, filters: &[String]) -> Result<()> {
+        let new = filters.iter().map(|filter| v5::Filter::new(filter, QoS5::AtLeastOnce));
+        let old = filters
+            .iter()
+            .map(|filter| v4::SubscribeFilter::new(filter.clone(), mqttbytes::QoS::AtLeastOnce));
+        self.queue(
+            || {
+                v5::Packet::Subscribe(v5::Subscribe {
+                    pkid: 1,
+                    filters: new.collect(),
+                    properties: None,
+                })
+            },
+            || v4::Packet::Subscribe(v4::Subscribe { pkid: 1, filters: old.collect() }),
+        )
+    }
+
+    pub fn unsubscribe(&mut self, filters: &[String]) -> Result<()> {
+        self.queue(
+            || {
+                v5::Packet::Unsubscribe(v5::Unsubscribe {
+                    pkid: 2,
+                    filters: filters.into(),
+                    properties: None,
+                })
+            },
+            || v4::Packet::Unsubscribe(v4::Unsubscribe { pkid: 2, topics: filters.into() }),
+        )
+    }
+
+    pub fn acknowledge(&mut self, id: u16) -> Result<()> {
+        self.queue(
+            || v5::Packet::PubAck(v5::PubAck::new(id, None)),
+            || v4::Packet::PubAck(v4::PubAck::new(id)),
+        )
+    }
+
+    pub fn ping(&mut self) -> Result<()> {
+        self.queue(|| v5::Packet::PingReq(v5::PingReq), || v4::Packet::PingReq)
+    }
+
+    pub fn disconnect(&mut self) -> Result<()> {
+        let normal = v5::Disconnect::new(v5::DisconnectReasonCode::NormalDisconnection);
+        self.queue(|| v5::Packet::Disconnect(normal), || v4::Packet::Disconnect)
+    }
+
+    fn queue(
+        &mut self,
+        new: impl FnOnce() -> v5::Packet,
+        old: impl FnOnce() -> v4::Packet,
+    ) -> Result<()> {
+        match self.version {
+            Version::V5 => new().write(&mut self.outbox, None)?,
+            Version::V311 => old().write(&mut self.outbox, usize::MAX)?,
+        };
+        Ok(())
+    }
+
+    /// Sends all that is queued, in one write.
+    pub async fn flush(&mut self) -> Result<()> {
+        let sent = async {
+            self.stream.write_all_buf(&mut self.outbox).await?;
+            self.stream.flush().await
+        };
+        let patience = std::time::Duration::from_secs(KEEP_ALIVE_SECONDS.into());
+        Ok(tokio::time::timeout(patience, sent)
+            .await
+            .ok()
+            .context("the broker has stopped reading")??)
+    }
+}
+
+fn refusal(code: &impl std::fmt::Debug, is_about_login: bool) -> Incoming {
+    let hint = if is_about_login { "; check `username` and `password`" } else { "" };
+    Incoming::Refused {
+        reason: format!("the broker refused the connection ({code:?}){hint}"),
+        try_older: !is_about_login,
+    }
+}
+
+fn not_mqtt(error: impl std::fmt::Display) -> anyhow::Error {
+    anyhow!(
+        "what the server sent is not MQTT ({error}); check the port, and mqtt:// against mqtts://"
+    )
+}

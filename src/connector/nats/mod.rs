@@ -1,0 +1,209 @@
+//! NATS: core subjects, or a JetStream stream read from a durable position.
+
+mod stream;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use async_nats::{Client, ConnectOptions, Event, ServerAddr, ServerError};
+use futures_util::StreamExt;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio::sync::mpsc;
+
+use super::file::{Problem, Secret};
+use super::mapping::Message;
+use super::pending::{GROUP_MAX, Group, Pending};
+use super::tls::Tls;
+use super::topics::Syntax;
+use super::{Connector, Input, InputKind};
+use crate::model::{Arrival, Cause, Observation};
+use crate::space::Delivery;
+
+const COMPLAINT_WAIT: Duration = Duration::from_millis(100);
+
+/// Subscribes to NATS subjects, or reads a JetStream stream.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NatsConfig {
+    /// "nats://host:4222" or "tls://host:4222"; several, separated by commas, for a cluster.
+    url: String,
+    /// Subjects, with * for one level and > for the rest. With a `stream`, the default is all of it.
+    #[serde(default)]
+    subjects: Vec<String>,
+    /// Reads this JetStream stream from its start, and after a restart from where it left off.
+    stream: Option<String>,
+    token: Option<Secret>,
+    username: Option<String>,
+    password: Option<Secret>,
+    /// The path of a .creds file, with a user's JWT and seed.
+    credentials: Option<PathBuf>,
+    tls: Option<Tls>,
+}
+
+impl NatsConfig {
+    pub(super) fn check(&self, connector: &Connector) -> Result<(), Problem> {
+        self.servers()?;
+        if self.stream.is_none() || !self.subjects.is_empty() {
+            Syntax::NATS.check_all("subjects", &self.subjects)?;
+        }
+        let is_name = |name: &String| {
+            !name.is_empty() && !name.contains(|c: char| c.is_whitespace() || ".*>/\\".contains(c))
+        };
+        Problem::unless(
+            self.stream.as_ref().is_none_or(is_name),
+            "stream",
+            "is not a stream's name",
+        )?;
+        Problem::unless(
+            self.username.is_some() == self.password.is_some(),
+            "password",
+            "give both `username` and `password`",
+        )?;
+        self.options(connector)
+            .map_err(|error| Problem::at("credentials", format!("{error:#}")))?;
+        Tls::check(self.tls.as_ref(), &connector.folder)
+    }
+
+    fn servers(&self) -> Result<Vec<ServerAddr>, Problem> {
+        let servers = self.url.split(',').map(|url| url.trim().parse()).collect::<Result<_, _>>();
+        servers.map_err(|_| {
+            Problem::at("url", "must be like \"nats://host:4222\" or \"tls://host:4222\"")
+        })
+    }
+
+    /// The options that say who the hub is.
+    fn options(&self, connector: &Connector) -> Result<ConnectOptions> {
+        let mut options = ConnectOptions::new();
+        if let Some(path) = &self.credentials {
+            let path = connector.folder.join(path);
+            let credentials =
+                std::fs::read_to_string(&path).and_then(|text| options.credentials(&text));
+            options = credentials.with_context(|| format!("cannot use {}", path.display()))?;
+        }
+        let first = url::Url::parse(self.url.split(',').next().unwrap_or_default().trim());
+        let first = first.or_else(|_| "nats://localhost".parse())?;
+        options = match super::login(&first, self.username.as_deref(), self.password.as_ref()) {
+            Some((token, password)) if password.is_empty() => options.token(token),
+            Some((username, password)) => options.user_and_password(username, password),
+            None => options,
+        };
+        Ok(self.token.iter().fold(options, |options, token| options.token(token.expose().into())))
+    }
+}
+
+/// A connection that is given up at its first fault, so that reconnecting is done in one place.
+struct Connection {
+    client: Client,
+    faults: mpsc::Receiver<String>,
+}
+
+impl Connection {
+    async fn open(input: &Input, config: &NatsConfig) -> Result<Connection> {
+        let connector = &input.connector;
+        let (report, faults) = mpsc::channel(1);
+        let (name, warned) = (connector.name.clone(), Arc::new(std::sync::Once::new()));
+        let on_event = move |event| {
+            match event {
+                Event::Disconnected | Event::Closed => {
+                    drop(report.try_send("the connection was lost".into()))
+                }
+                Event::ServerError(ServerError::SlowConsumer(_)) | Event::SlowConsumer(_) => {
+                    warned.call_once(|| tracing::warn!("{name}: messages come faster than they can be stored, and core NATS drops the rest"));
+                }
+                Event::ServerError(error) => drop(report.try_send(error.to_string())),
+                _ => {}
+            }
+            std::future::ready(())
+        };
+        let tls =
+            config.tls.as_ref().unwrap_or(&Tls::default()).client_config(&connector.folder)?;
+        let options = config.options(connector)?.tls_client_config(tls);
+        // Without a `tls` table, it is for the URL or the server to ask for TLS.
+        let options =
+            if config.tls.is_some() { options.require_tls(true) } else { options.tls_optional() };
+        let options =
+            options.name("cairn").ping_interval(Duration::from_secs(20)).event_callback(on_event);
+        let servers = config.servers().map_err(|problem| anyhow!(problem.message))?;
+        let place = format!("cannot connect to {}:{}", servers[0].host(), servers[0].port());
+        Ok(Connection { client: options.connect(servers).await.context(place)?, faults })
+    }
+
+    async fn fault(&mut self) -> anyhow::Error {
+        anyhow!(self.faults.recv().await.unwrap_or_else(|| "the connection was closed".into()))
+    }
+}
+
+pub(super) async fn session(input: &Input) -> Result<()> {
+    let Some(config) = &input.connector.file.nats else { return Ok(()) };
+    let Some(connection) = input.stop.run_until_cancelled(Connection::open(input, config)).await
+    else {
+        return Ok(());
+    };
+    let own = if config.subjects.is_empty() { &[">".into()][..] } else { &config.subjects };
+    let wanted = Syntax::NATS.wanted(own, &input.connector.file);
+    match &config.stream {
+        Some(stream) => stream::read(input, connection?, stream, &wanted).await,
+        None => subscribe(input, connection?, &wanted).await,
+    }
+}
+
+/// Core NATS has no acknowledgements: what is sent while the hub is away is gone.
+async fn subscribe(input: &Input, mut connection: Connection, wanted: &[String]) -> Result<()> {
+    let mut subscriptions = Vec::new();
+    for subject in Syntax::NATS.without_overlap(wanted) {
+        subscriptions.push(connection.client.subscribe(subject).await?);
+    }
+    // NATS does not confirm a subscription. It only complains, and at once, of one that it refuses.
+    connection.client.flush().await?;
+    if let Ok(fault) = tokio::time::timeout(COMPLAINT_WAIT, connection.fault()).await {
+        return Err(fault);
+    }
+    input.health.up(InputKind::Nats).await;
+    let mut messages = futures_util::stream::select_all(subscriptions).ready_chunks(GROUP_MAX);
+    let mut pending = Pending::<()>::new(input.feed());
+    loop {
+        tokio::select! {
+            biased;
+            () = input.stop.cancelled() => return Ok(pending.finish().await.map(drop)?),
+            durable = pending.durable() => drop(durable?),
+            received = messages.next(), if !pending.is_full() => {
+                let Some(received) = received else { bail!("the subscription was ended") };
+                let mut group = Group::default();
+                received.iter().for_each(|message| add(&mut group, input, wanted, message, Arrival::Live));
+                pending.push(group).await;
+            }
+            fault = connection.fault() => return Err(fault),
+        }
+    }
+}
+
+fn add<Ack>(
+    group: &mut Group<Ack>,
+    input: &Input,
+    wanted: &[String],
+    received: &async_nats::Message,
+    arrival: Arrival,
+) {
+    group.messages += 1;
+    if !Syntax::NATS.matches_any(wanted, &received.subject) {
+        return;
+    }
+    group.bytes += received.payload.len();
+    let mut message = Message::new(InputKind::Nats, &received.subject, &received.payload);
+    if let Some(headers) = &received.headers {
+        let first_values = headers
+            .iter()
+            .filter_map(|(name, values)| Some((name.to_string(), values.first()?.as_str())));
+        message.headers = first_values.collect();
+    }
+    let content =
+        input.connector.read(&message).map(|observation| Observation { arrival, ..observation });
+    group.deliveries.push(Delivery {
+        cause: Cause::Message(received.subject.as_str().into()),
+        receipt: None,
+        content,
+    });
+}

@@ -1,0 +1,204 @@
+//! Sending one request. Redirects are followed here, because reqwest would carry custom headers
+//! to another origin.
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use reqwest::header::{HeaderMap, HeaderValue, IF_NONE_MATCH, LOCATION, RETRY_AFTER};
+use reqwest::redirect::Policy;
+use reqwest::{Method, Response, StatusCode, Url};
+use url::Origin;
+
+use super::PollConfig;
+use super::oauth::Tokens;
+use super::request::{Request, web_url};
+use crate::connector::tls::Tls;
+use crate::connector::{Connector, Input};
+use crate::model::Timestamp;
+
+const REDIRECTS_MAX: usize = 10;
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+/// For a server that says "too many requests" and not for how long.
+const THROTTLE_DEFAULT: Duration = Duration::from_secs(5);
+const THROTTLE_MAX: Duration = Duration::from_secs(86_400);
+
+pub struct Reply {
+    /// Where it came from in the end.
+    pub url: Url,
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+}
+
+/// The server asked to be left alone for a while.
+#[derive(Debug, thiserror::Error)]
+#[error("the server answered {status}, and is left alone for {}", humantime::format_duration(*wait))]
+pub struct Throttled {
+    pub status: StatusCode,
+    pub wait: Duration,
+}
+
+pub struct Client<'a> {
+    input: &'a Input,
+    config: &'a PollConfig,
+    http: reqwest::Client,
+    /// Has no client certificate.
+    anonymous: reqwest::Client,
+    /// The one origin that is given the headers, the body and the credentials.
+    home: Origin,
+    tokens: &'a mut Tokens,
+}
+
+impl<'a> Client<'a> {
+    pub fn new(
+        input: &'a Input,
+        config: &'a PollConfig,
+        home: &Url,
+        tokens: &'a mut Tokens,
+    ) -> Result<Client<'a>> {
+        let build = |tls: &Tls| {
+            let builder = reqwest::Client::builder()
+                .tls_backend_preconfigured(tls.client_config(&input.connector.folder)?)
+                .redirect(Policy::none())
+                .timeout(config.timeout.map_or(TIMEOUT, |timeout| timeout.0))
+                .user_agent(concat!("cairn/", env!("CARGO_PKG_VERSION")));
+            anyhow::Ok(builder.build()?)
+        };
+        let default = Tls::default();
+        let tls = config.tls.as_ref().unwrap_or(&default);
+        Ok(Client {
+            input,
+            config,
+            http: build(tls)?,
+            anonymous: build(&tls.anonymous())?,
+            home: home.origin(),
+            tokens,
+        })
+    }
+
+    /// Gives only a success, or a 304 where there is an `etag`.
+    pub async fn fetch(
+        &mut self,
+        mut request: Request,
+        etag: Option<&HeaderValue>,
+    ) -> Result<Reply> {
+        for _ in 0..=REDIRECTS_MAX {
+            let mut response = self.send(&request, etag).await?;
+            if response.status() == StatusCode::UNAUTHORIZED
+                && self.is_home(&request)
+                && self.tokens.discard()
+            {
+                response = self.send(&request, etag).await?;
+            }
+            let status = response.status();
+            let location = response
+                .headers()
+                .get(LOCATION)
+                .filter(|_| matches!(status.as_u16(), 301..=303 | 307 | 308));
+            let Some(location) = location else {
+                return self.finish(response, etag.is_some()).await;
+            };
+            let target = request.url.join(&String::from_utf8_lossy(location.as_bytes()))?;
+            request.url = web_url(target.as_str())
+                .map_err(|problem| anyhow!("a redirect's target {problem}"))?;
+            if status == StatusCode::SEE_OTHER {
+                (request.method, request.body) = (Method::GET, None);
+            }
+        }
+        bail!("there were more than {REDIRECTS_MAX} redirects")
+    }
+
+    fn is_home(&self, request: &Request) -> bool {
+        request.url.origin() == self.home
+    }
+
+    async fn send(&mut self, request: &Request, etag: Option<&HeaderValue>) -> Result<Response> {
+        let mut builder = self.anonymous.get(request.url.clone());
+        if self.is_home(request) {
+            builder = self.http.request(request.method.clone(), request.url.clone());
+            builder = self.authorize(builder).await?.headers(request.headers.clone());
+            builder = request.body.iter().fold(builder, |builder, body| builder.body(body.clone()));
+        }
+        builder = etag.iter().fold(builder, |builder, etag| builder.header(IF_NONE_MATCH, *etag));
+        builder.send().await.map_err(|error| describe(error, &request.url))
+    }
+
+    async fn authorize(
+        &mut self,
+        builder: reqwest::RequestBuilder,
+    ) -> Result<reqwest::RequestBuilder> {
+        let PollConfig { username, password, token, oauth2, .. } = self.config;
+        Ok(match (username, token, oauth2) {
+            (Some(username), ..) => {
+                builder.basic_auth(username, password.as_ref().map(|it| it.expose()))
+            }
+            (_, Some(token), _) => builder.bearer_auth(token.expose()),
+            (.., Some(oauth2)) => {
+                builder.bearer_auth(self.tokens.access(oauth2, &self.http, self.input).await?)
+            }
+            _ => builder,
+        })
+    }
+
+    async fn finish(&self, mut response: Response, is_conditional: bool) -> Result<Reply> {
+        let (status, url, headers) =
+            (response.status(), response.url().clone(), response.headers().clone());
+        if !(status.is_success() || (status == StatusCode::NOT_MODIFIED && is_conditional)) {
+            return Err(failure(status, &headers));
+        }
+        Ok(Reply {
+            url,
+            status,
+            headers,
+            body: read_body(&mut response, &self.input.connector).await?,
+        })
+    }
+}
+
+pub async fn read_body(response: &mut Response, connector: &Connector) -> Result<Vec<u8>> {
+    let (limit, url) = (connector.file.limits.payload_bytes, response.url().clone());
+    ensure!(
+        response.content_length().is_none_or(|length| length <= limit as u64),
+        connector.too_large()
+    );
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(|error| describe(error, &url))? {
+        body.extend_from_slice(&chunk);
+        ensure!(body.len() <= limit, connector.too_large());
+    }
+    Ok(body)
+}
+
+/// Names only the origin, since the rest of a URL can hold a key.
+pub fn describe(error: reqwest::Error, url: &Url) -> anyhow::Error {
+    let origin = url.origin().ascii_serialization();
+    if error.is_timeout() {
+        return anyhow!("{origin} did not answer in time");
+    }
+    let cause = anyhow::Error::from(error.without_url());
+    anyhow!("{}", cause.root_cause()).context(format!("cannot reach {origin}"))
+}
+
+pub fn failure(status: StatusCode, headers: &HeaderMap) -> anyhow::Error {
+    let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).map(str::trim);
+    let until = |time: Timestamp| Duration::from_secs(time.since(Timestamp::now()).as_secs() + 1);
+    let retry_after = header(RETRY_AFTER.as_str()).and_then(|text| {
+        let date =
+            || chrono::DateTime::parse_from_rfc2822(text).ok().map(|time| until(time.into()));
+        text.parse().ok().map(Duration::from_secs).or_else(date)
+    });
+    let quota_reset =
+        header("x-ratelimit-reset").filter(|_| header("x-ratelimit-remaining") == Some("0"));
+    let quota_reset = quota_reset
+        .and_then(|seconds| seconds.parse().ok())
+        .map(|seconds| until(Timestamp(0).plus(Duration::from_secs(seconds))));
+    let default = (status == StatusCode::TOO_MANY_REQUESTS).then_some(THROTTLE_DEFAULT);
+    match retry_after.or(quota_reset).or(default) {
+        Some(wait) => Throttled { status, wait: wait.min(THROTTLE_MAX) }.into(),
+        None if matches!(status.as_u16(), 401 | 403) => {
+            anyhow!("the server answered {status}; check the credentials")
+        }
+        None => anyhow!("the server answered {status}"),
+    }
+}

@@ -1,0 +1,118 @@
+//! Filling in a poll's templates for one page.
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::{Method, Url};
+
+use super::PollConfig;
+use crate::connector::Connector;
+use crate::connector::file::Problem;
+use crate::model::Timestamp;
+use crate::template::{Payload, Scope, Template, Value};
+
+const ENCODED_IN_URL: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+/// Which page of which poll is being asked for.
+#[derive(Clone)]
+pub struct Turn {
+    /// From 1.
+    pub page: usize,
+    pub cursor: Value,
+    /// Where the page before said that this one is.
+    pub url: Option<Url>,
+    /// When the last poll that succeeded began.
+    since: Option<Timestamp>,
+    now: Timestamp,
+}
+
+impl Turn {
+    pub const NAMES: [&str; 5] = ["vars", "cursor", "page", "since", "now"];
+
+    pub fn first(since: Option<Timestamp>) -> Turn {
+        Turn { page: 1, cursor: ().into(), url: None, since, now: Timestamp::now() }
+    }
+
+    pub fn variables(&self) -> Vec<(&'static str, Value)> {
+        let time = |time: Timestamp| time.utc().format("%Y-%m-%dT%H:%M:%SZ").to_string();
+        let (since, now) = (self.since.map(time).into(), time(self.now).into());
+        vec![
+            ("cursor", self.cursor.clone()),
+            ("page", self.page.into()),
+            ("since", since),
+            ("now", now),
+        ]
+    }
+
+    /// The server's text stays text in a URL, unless it is plainly a link itself.
+    fn for_url(&self) -> Turn {
+        let is_link = |text: &str| {
+            text.starts_with("http://")
+                || text.starts_with("https://")
+                || (text.starts_with('/') && text.contains('?'))
+        };
+        let encoded = self
+            .cursor
+            .as_str()
+            .filter(|text| !is_link(text))
+            .map(|text| utf8_percent_encode(text, ENCODED_IN_URL).to_string());
+        Turn {
+            cursor: encoded.map_or_else(|| self.cursor.clone(), Value::from_safe_string),
+            ..self.clone()
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Request {
+    pub method: Method,
+    pub url: Url,
+    pub headers: HeaderMap,
+    pub body: Option<String>,
+}
+
+impl PollConfig {
+    pub(super) fn request(&self, connector: &Connector, turn: &Turn) -> Result<Request, Problem> {
+        let render = |key: &str, template: &Template, turn: &Turn| {
+            let scope = Scope::new(Payload {
+                vars: connector.vars.clone(),
+                extra: turn.variables(),
+                ..Payload::default()
+            });
+            template
+                .text(&scope)
+                .map(String::from)
+                .map_err(|failure| Problem::at(key, failure.to_string()))
+        };
+        let url = match &turn.url {
+            Some(url) => url.clone(),
+            None => web_url(&render("url", &self.url, &turn.for_url())?)
+                .map_err(|message| Problem::at("url", message))?,
+        };
+        let body = self.body.as_ref().map(|body| render("body", body, turn)).transpose()?;
+        let mut headers = HeaderMap::new();
+        if body.as_ref().is_some_and(|body| body.trim_start().starts_with(['{', '['])) {
+            headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        }
+        for (name, template) in &self.headers {
+            let key = format!("headers.{name}");
+            let (name, value) = (
+                name.parse::<reqwest::header::HeaderName>(),
+                render(&key, template, turn)?.parse(),
+            );
+            let (Ok(name), Ok(value)) = (name, value) else {
+                return Err(Problem::at(
+                    &key,
+                    "a header cannot hold a line break or a control character",
+                ));
+            };
+            headers.insert(name, value);
+        }
+        Ok(Request { method: self.method()?, url, headers, body })
+    }
+}
+
+pub fn web_url(text: &str) -> Result<Url, String> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| "must be a URL that starts with http:// or https://".into())
+}

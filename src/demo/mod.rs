@@ -1,0 +1,134 @@
+//! A simulated home. It reaches the hub as a real one would: over MQTT and HTTP, through the
+//! ordinary connector files in `config/demo`.
+
+mod home;
+mod tasks;
+
+use std::fs;
+use std::net::Ipv4Addr;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use crate::connector::mqtt::BrokerSettings;
+use crate::hub::{Hub, Settings};
+use crate::model::{Cause, Helper, HelperType, Id, Number, Source, State, kind};
+use crate::space::{Command, Edit, EntityFilter, HelperEdit, When};
+
+const CONNECTORS: [(&str, &str); 2] = [
+    ("home.toml", include_str!("../../config/demo/home.toml")),
+    ("tasks.toml", include_str!("../../config/demo/tasks.toml")),
+];
+
+/// Where `tasks.toml` finds the task API, whose port is whichever was free.
+const TASKS_ADDRESS_FILE: &str = "tasks.address";
+
+pub struct Demo {
+    connectors: PathBuf,
+}
+
+impl Demo {
+    /// Keeps the demo away from the user's data, connectors and broker.
+    pub fn set_apart(settings: &mut Settings) {
+        settings.data = Settings::demo_folder(&settings.data);
+        settings.connectors = settings.data.join("connectors");
+        settings.broker =
+            BrokerSettings { listen: (Ipv4Addr::LOCALHOST, 0).into(), ..BrokerSettings::default() };
+    }
+
+    /// Starts the task API and writes the connector files. Those that exist keep their edits.
+    pub async fn prepare(settings: &Settings) -> Result<Demo> {
+        let (folder, address) = (&settings.connectors, tasks::serve().await?);
+        let write = || {
+            fs::create_dir_all(folder)?;
+            fs::write(folder.join(TASKS_ADDRESS_FILE), address.to_string())?;
+            let mut missing = CONNECTORS.iter().filter(|(name, _)| !folder.join(name).exists());
+            missing.try_for_each(|(name, text)| fs::write(folder.join(name), text))
+        };
+        write().with_context(|| format!("cannot write to {}", folder.display()))?;
+        Ok(Demo { connectors: folder.clone() })
+    }
+
+    /// Brings the home to life, and gives what to tell the user. `cairn` is how they run the program.
+    pub async fn start(self, hub: &Hub, url: &str, cairn: &str) -> Result<String> {
+        let failed = || {
+            format!(
+                "the demo's broker did not start; delete {} to start afresh",
+                self.connectors.display()
+            )
+        };
+        let broker = hub.connectors.broker_address().with_context(failed)?;
+        home::start(broker, hub.stopping.clone()).await?;
+        add_helpers(hub).await?;
+        let steps = [
+            ("entities", "everything in the home"),
+            ("places", "floors, rooms and devices"),
+            ("log --follow", "changes as they happen"),
+            ("history \"Kitchen temperature\"", "one sensor's past"),
+            ("act \"Guest mode\" toggle", "flip a helper"),
+            ("show \"Bleed the radiators\"", "a polled task, and whose it is"),
+        ];
+        let steps: String = steps
+            .iter()
+            .map(|(command, what)| format!("  {cairn} {command:<31} # {what}\n"))
+            .collect();
+        Ok(format!(
+            "\nA simulated home is running at {url}. In another terminal, try:\n\n{steps}\n\
+             Or be a sensor yourself:\n\n  \
+             mosquitto_pub -p {} -t home/Upstairs/Attic/climate -m '{{\"temperature\": 12.5, \"humidity\": 60}}'\n\n\
+             Its connector files are in {}, and reload when you save them.\nCtrl-C stops it.\n",
+            broker.port(),
+            self.connectors.display(),
+        ))
+    }
+}
+
+/// One of each type, on the first run only.
+async fn add_helpers(hub: &Hub) -> Result<()> {
+    let helpers = EntityFilter { kind: Some(kind::HELPER.into()), ..EntityFilter::default() };
+    if !hub.space.read().entities(&helpers, When::default(), Id::MIN, 1)?.items.is_empty() {
+        return Ok(());
+    }
+    let (number, text) = (Number::parse, |text: &str| State::Text(text.into()));
+    let target = Helper {
+        min: number("15"),
+        max: number("25"),
+        step: number("0.5"),
+        initial: text("20"),
+        ..Helper::new(HelperType::Number)
+    };
+    let modes = ["home", "away", "holiday"].map(Into::into).into();
+    let helpers = [
+        ("Guest mode", "House controls", Helper::new(HelperType::Toggle)),
+        (
+            "House mode",
+            "House controls",
+            Helper { options: modes, ..Helper::new(HelperType::Select) },
+        ),
+        ("Target temperature", "House controls", target),
+        (
+            "Wake-up time",
+            "House controls",
+            Helper { has_time: true, initial: text("06:45"), ..Helper::new(HelperType::Datetime) },
+        ),
+        ("Cat fed", "Fridge door", Helper::new(HelperType::Button)),
+        ("Coffees today", "Fridge door", Helper::new(HelperType::Counter)),
+        (
+            "Fridge note",
+            "Fridge door",
+            Helper { initial: text("Buy oat milk"), ..Helper::new(HelperType::Text) },
+        ),
+    ];
+    for (name, group, helper) in helpers {
+        let unit = (helper.kind == HelperType::Number).then(|| Some("°C".into()));
+        let edit = HelperEdit {
+            rules: Box::new(|_| Ok(helper)),
+            unit,
+            device_group: Some(Some(group.into())),
+            entity: Edit::default(),
+        };
+        let command = Command::CreateHelper { name: name.into(), edit, zone: hub.zone };
+        hub.space.execute(command, Source::hub(), Cause::Request("serve --demo".into())).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,158 @@
+//! What each event does. Applying cannot fail, and an event about something absent does nothing.
+
+use std::sync::Arc;
+
+use super::{Graph, Index};
+use crate::model::{
+    Archival, Binding, Change, Description, Ending, Entity, Event, Fact, Flag, Id, Live, Reported,
+    Text, Timestamp,
+};
+
+impl Graph {
+    pub fn apply(&mut self, event: &Event) {
+        (self.seq, self.recorded_at) = (event.seq, event.recorded_at);
+        match &event.change {
+            Change::Created { entity, kind, name } => self.create(*entity, kind, name, event),
+            Change::Identified { entity, handle } => self.identify(*entity, handle),
+            Change::Bound { entity, connector, key } => self.index.bind(connector, key, *entity),
+            Change::KindTagged { kind, nature } => drop(self.natures.insert(kind.clone(), *nature)),
+            Change::Reachability { connector, part, online } => {
+                let offline = self.offline.entry(connector.clone()).or_default();
+                if *online {
+                    offline.remove(part)
+                } else {
+                    offline.insert(part.clone())
+                };
+            }
+            _ => self.apply_to_facts(event),
+        }
+        if let Some(entity) = event.change.track().and_then(|(id, _)| self.entities.get_mut(&id)) {
+            Arc::make_mut(entity).apply(&event.change, event.valid_at, event.recorded_at);
+        }
+    }
+
+    /// Derives the look-ups again, as a stored graph lacks them.
+    pub fn reindex(&mut self) {
+        self.index = Index::default();
+        self.entities.values().for_each(|entity| self.index.add_entity(entity));
+        self.facts.values().for_each(|fact| self.index.add_fact(fact));
+    }
+
+    fn create(&mut self, id: Id, kind: &Text, name: &Text, event: &Event) {
+        let mut entity = Entity::new(id, kind, name, event.recorded_at);
+        entity.made_by.clone_from(&event.source.connector);
+        self.index.add_entity(&entity);
+        self.entities.insert(id, Arc::new(entity));
+    }
+
+    fn identify(&mut self, id: Id, handle: &Text) {
+        let former = self.index.handles.insert(handle.clone(), id);
+        if let Some(former) = former.and_then(|former| self.entities.get_mut(&former)) {
+            Arc::make_mut(former).handles.retain(|held| held != handle);
+        }
+    }
+
+    fn apply_to_facts(&mut self, event: &Event) {
+        let Event { recorded_at, valid_at, .. } = *event;
+        match &event.change {
+            Change::FactAsserted { fact, claim } => {
+                let fact = Fact {
+                    id: *fact,
+                    claim: (**claim).clone(),
+                    source: event.source.clone(),
+                    valid_from: valid_at,
+                    recorded_at,
+                    ended: None,
+                    retracted_at: None,
+                };
+                self.index.add_fact(&fact);
+                self.facts.insert(fact.id, Arc::new(fact));
+            }
+            Change::FactEnded { fact } => {
+                if let Some(fact) = self.facts.get_mut(fact) {
+                    Arc::make_mut(fact).ended = Some(Ending { valid_to: valid_at, recorded_at });
+                }
+            }
+            Change::FactRetracted { fact } => {
+                if let Some(fact) = self.facts.get_mut(fact) {
+                    Arc::make_mut(fact).retracted_at = Some(recorded_at);
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Index {
+    fn add_entity(&mut self, entity: &Entity) {
+        if let Some(connector) = &entity.made_by {
+            *self.made.entry(connector.clone()).or_default() += 1;
+        }
+        if let Some(Binding { connector, key }) = &entity.binding {
+            self.bind(connector, key, entity.id);
+        }
+        self.handles.extend(entity.handles.iter().map(|handle| (handle.clone(), entity.id)));
+    }
+
+    fn bind(&mut self, connector: &Text, key: &Text, entity: Id) {
+        self.keys.entry(connector.clone()).or_default().insert(key.clone(), entity);
+    }
+
+    fn add_fact(&mut self, fact: &Fact) {
+        self.by_subject.insert((fact.claim.subject, fact.claim.predicate.clone(), fact.id));
+        if let Some(object) = fact.claim.object {
+            self.by_object.insert((object, fact.id));
+        }
+    }
+}
+
+impl Entity {
+    pub fn new(id: Id, kind: &Text, name: &Text, created_at: Timestamp) -> Entity {
+        let description =
+            Description { kind: kind.clone(), name: name.clone(), ..Description::default() };
+        Entity {
+            id,
+            created_at,
+            made_by: None,
+            description: Arc::new(description),
+            own_name: None,
+            handles: Vec::new(),
+            helper: None,
+            binding: None,
+            live: Live::default(),
+            archived: None,
+            forgotten: false,
+        }
+    }
+
+    pub fn apply(&mut self, change: &Change, valid_at: Timestamp, recorded_at: Timestamp) {
+        let reported = Some(Reported { at: valid_at, by_device: valid_at != recorded_at });
+        let live = &mut self.live;
+        match change {
+            _ if change.flags().has(Flag::Late) => {}
+            Change::State { state, flags, .. } => {
+                (live.state, live.flags) = (state.clone(), *flags);
+                (live.state_since, live.reported) = (Some(valid_at), reported);
+            }
+            Change::Attributes { attributes, .. } => {
+                live.attributes = Some(attributes.clone());
+                (live.attributes_since, live.reported) = (Some(valid_at), reported);
+            }
+            Change::Availability { absences, .. } => live.absences.clone_from(absences),
+            Change::Identified { handle, .. } => self.handles.push(handle.clone()),
+            Change::Bound { connector, key, .. } => {
+                self.binding = Some(Binding { connector: connector.clone(), key: key.clone() });
+            }
+            Change::Described { description, .. } => self.description = description.clone().into(),
+            Change::Renamed { name, .. } => self.own_name.clone_from(name),
+            Change::HelperConfigured { helper, .. } => self.helper = Some(helper.clone().into()),
+            Change::Archived { reason, .. } => {
+                self.archived = Some(Archival { reason: *reason, valid_at, recorded_at });
+            }
+            Change::Returned { .. } => self.archived = None,
+            Change::Forgotten { .. } => self.forgotten = true,
+            Change::Restored { .. } => self.forgotten = false,
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! What a user can ask of the graph.
+
+use std::collections::BTreeMap;
+
+use chrono_tz::Tz;
+
+use super::Draft;
+use crate::model::{Claim, Helper, Id, Json, Nature, Text, Timestamp};
+
+pub enum Command {
+    Create {
+        kind: Text,
+        name: Text,
+        email: Option<Text>,
+        edit: Edit,
+    },
+    Edit(Id, Edit),
+    Forget(Id),
+    Restore(Id),
+    CreateHelper {
+        name: Text,
+        edit: HelperEdit,
+        zone: Tz,
+    },
+    EditHelper {
+        entity: Id,
+        edit: HelperEdit,
+        zone: Tz,
+    },
+    Act {
+        entity: Id,
+        action: Text,
+        data: BTreeMap<Text, Json>,
+        zone: Tz,
+    },
+    Assert {
+        claim: Claim,
+        valid_from: Option<Timestamp>,
+    },
+    Retract(Id),
+    TagKind(Text, Nature),
+    /// Archives all that a connector fed.
+    RemoveConnector(Text),
+}
+
+/// A field of an edit: left alone, cleared or set.
+pub type Setting<T> = Option<Option<T>>;
+
+#[derive(Default)]
+pub struct Edit {
+    pub name: Setting<Text>,
+    pub area: Setting<Id>,
+    pub floor: Setting<Id>,
+    pub device: Setting<Id>,
+}
+
+pub struct HelperEdit {
+    /// Gives the new rules from the old ones, of which a new helper has none.
+    pub rules: Box<dyn FnOnce(Option<&Helper>) -> Result<Helper, String> + Send>,
+    pub unit: Setting<Text>,
+    pub device_group: Setting<Text>,
+    pub entity: Edit,
+}
+
+/// Why nothing was changed.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    NotFound(String),
+    #[error("{0}")]
+    Conflict(String),
+}
+
+impl Draft<'_> {
+    /// Decides a command whole or not at all, and gives the id of what it wrote.
+    pub fn execute(&mut self, command: Command) -> Result<Option<Id>, Refusal> {
+        let (graph, events) = (self.graph.clone(), self.events.len());
+        let outcome = self.decide(command);
+        if outcome.is_err() {
+            *self.graph = graph;
+            self.events.truncate(events);
+        }
+        outcome
+    }
+
+    fn decide(&mut self, command: Command) -> Result<Option<Id>, Refusal> {
+        let written = match command {
+            Command::Create { kind, name, email, edit } => {
+                self.create_entity(&kind, &name, email.as_deref(), edit)
+            }
+            Command::Edit(entity, edit) => self.edit(entity, edit),
+            Command::Forget(entity) => self.set_forgotten(entity, true),
+            Command::Restore(entity) => self.set_forgotten(entity, false),
+            Command::CreateHelper { name, edit, zone } => self.create_helper(&name, edit, zone),
+            Command::EditHelper { entity, edit, zone } => self.edit_helper(entity, edit, zone),
+            Command::Act { entity, action, data, zone } => self.act(entity, &action, &data, zone),
+            Command::Assert { claim, valid_from } => self.state_fact(claim, valid_from),
+            Command::Retract(fact) => self.retract(fact),
+            Command::TagKind(kind, nature) => return self.tag_kind(kind, nature).map(|()| None),
+            Command::RemoveConnector(id) => return self.remove_connector(&id).map(|()| None),
+        };
+        written.map(Some)
+    }
+}
+
+/// Turns a complaint about a field into a refusal that names it.
+pub(super) fn invalid(field: &str) -> impl Fn(String) -> Refusal {
+    move |problem| Refusal::Invalid(format!("{field}: {problem}"))
+}

@@ -1,0 +1,125 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Graph, Presences, Refusal};
+use crate::model::{AsOf, Cause, Change, Entity, Event, Id, Json, Source, Text, Timestamp, Track};
+
+/// Who is deciding, why and when.
+#[derive(Clone)]
+pub struct Stamp {
+    /// The hub's clock, which may be wrong.
+    pub now: Timestamp,
+    pub source: Arc<Source>,
+    pub cause: Cause,
+}
+
+/// Committed history, which late data is compared with.
+pub trait Past {
+    /// The value that was on a timeline at a time, and since when.
+    fn value_at(&self, entity: Id, track: Track, at: Timestamp) -> Option<(Timestamp, Json)>;
+}
+
+/// One decision in the making. Each event is applied as it is decided, so later steps see it.
+pub struct Draft<'a> {
+    pub(super) graph: &'a mut Graph,
+    pub(super) presences: &'a mut Presences,
+    /// The batch that is not yet committed, this decision's events included.
+    pub(super) events: &'a mut Vec<Event>,
+    pub(super) past: &'a dyn Past,
+    pub(super) stamp: Stamp,
+    /// Later than every earlier decision's, whatever the clock has done.
+    pub(super) recorded_at: Timestamp,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(
+        graph: &'a mut Graph,
+        presences: &'a mut Presences,
+        events: &'a mut Vec<Event>,
+        past: &'a dyn Past,
+        stamp: Stamp,
+    ) -> Draft<'a> {
+        let recorded_at = stamp.now.max(graph.recorded_at.plus(Duration::from_micros(1)));
+        Draft { graph, presences, events, past, stamp, recorded_at }
+    }
+
+    pub(super) fn emit(&mut self, change: Change) {
+        self.emit_at(self.recorded_at, change);
+    }
+
+    pub(super) fn emit_at(&mut self, valid_at: Timestamp, change: Change) {
+        let event = Event {
+            seq: self.graph.seq + 1,
+            recorded_at: self.recorded_at,
+            valid_at,
+            source: self.stamp.source.clone(),
+            cause: self.stamp.cause.clone(),
+            change,
+        };
+        self.graph.apply(&event);
+        self.events.push(event);
+    }
+
+    /// The id for what the next event makes.
+    pub(super) fn next_id(&self) -> Id {
+        Id::mint(self.graph.seq + 1, self.recorded_at)
+    }
+
+    pub(super) fn create(&mut self, kind: &str, name: &str, valid_at: Timestamp) -> Id {
+        let entity = self.next_id();
+        self.emit_at(valid_at, Change::Created { entity, kind: kind.into(), name: name.into() });
+        entity
+    }
+
+    /// Gives the entity this handle, taking it from whichever had it.
+    pub(super) fn identify(&mut self, entity: Id, handle: Text) {
+        if self.graph.by_handle(&handle).is_none_or(|holder| holder.id != entity) {
+            self.emit(Change::Identified { entity, handle });
+        }
+    }
+
+    /// Finds a forgotten entity too, so that a mention does not bring it back.
+    pub(super) fn find_or_create(
+        &mut self,
+        kind: &str,
+        name: &str,
+        handle: Text,
+        at: Timestamp,
+    ) -> Id {
+        if let Some(entity) = self.graph.by_handle(&handle) {
+            return entity.id;
+        }
+        let entity = self.create(kind, name, at);
+        self.identify(entity, handle);
+        entity
+    }
+
+    /// An entity that this decision has already found or made.
+    pub(super) fn known(&self, id: Id) -> &Arc<Entity> {
+        self.graph.entity(id).expect("deciding removes no entity")
+    }
+
+    /// An entity that a request names.
+    pub(super) fn find(&self, id: Id) -> Result<Arc<Entity>, Refusal> {
+        let entity = self.graph.entity(id).cloned();
+        entity.ok_or_else(|| Refusal::NotFound(format!("there is no entity {id}")))
+    }
+
+    pub(super) fn present(&self) -> AsOf {
+        AsOf { valid_at: self.recorded_at, known_at: self.recorded_at }
+    }
+
+    /// [`Past::value_at`], with the uncommitted batch taken into account.
+    pub(super) fn value_at(
+        &self,
+        id: Id,
+        track: Track,
+        at: Timestamp,
+    ) -> Option<(Timestamp, Json)> {
+        let pending = self.events.iter().filter(|event| event.change.track() == Some((id, track)));
+        let pending =
+            pending.filter(|event| event.valid_at <= at).max_by_key(|event| event.valid_at);
+        let pending = pending.map(|event| (event.valid_at, event.change.value()));
+        self.past.value_at(id, track, at).into_iter().chain(pending).max_by_key(|(since, _)| *since)
+    }
+}

@@ -1,0 +1,38 @@
+//! Handles are the names by which an entity is found again when a source or a user mentions it.
+//! They are stored in the log, so their spelling is fixed.
+
+use compact_str::format_compact;
+
+use crate::model::{Entity, Text};
+
+/// A name as it is compared: without case or spaces.
+pub fn fold(name: &str) -> Text {
+    name.chars().filter(|c| !c.is_whitespace()).flat_map(char::to_lowercase).collect()
+}
+
+/// An area or a floor. It keeps each name that it has had, so sources that use an old one find it.
+pub fn place(kind: &str, name: &str) -> Text {
+    format_compact!("{kind}:{}", fold(name))
+}
+
+/// An area whose name is also in use on another floor.
+pub fn area_on_floor(name: &str, floor: &str) -> Text {
+    format_compact!("area_on:{} {}", fold(floor), fold(name))
+}
+
+/// Something that a connector refers to by a key of its own, such as a device or an assignee.
+pub fn mention(connector: &str, kind: &str, key: &str) -> Text {
+    format_compact!("mention:{connector}/{kind}/{key}")
+}
+
+pub fn device_group(name: &str) -> Text {
+    format_compact!("group:{}", fold(name))
+}
+
+pub fn email(address: &str) -> Text {
+    format_compact!("email:{}", fold(address))
+}
+
+pub fn email_of(entity: &Entity) -> Option<&str> {
+    entity.handles.iter().find_map(|handle| handle.strip_prefix("email:"))
+}

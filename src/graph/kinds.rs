@@ -1,0 +1,44 @@
+//! Whether a kind of entity is a thing in the world or only information.
+
+use std::collections::BTreeMap;
+
+use super::command::invalid;
+use super::{Draft, Graph, Refusal};
+use crate::model::{Change, Nature, Text, check_word};
+
+const PHYSICAL: &str = "alarm_control_panel area binary_sensor button camera climate contact cover \
+    device device_tracker event fan floor humidifier light lock media_player number select sensor \
+    siren switch text vacuum valve vehicle water_heater";
+const VIRTUAL: &str = "alert calendar helper issue project pull_request scene task topic update";
+
+impl Graph {
+    /// A kind that nobody has tagged is virtual.
+    pub fn nature(&self, kind: &str) -> Nature {
+        match self.natures.get(kind) {
+            Some(nature) => *nature,
+            None if PHYSICAL.split(' ').any(|physical| physical == kind) => Nature::Physical,
+            None => Nature::Virtual,
+        }
+    }
+
+    /// Every kind that is built in, tagged or in use, with how many active entities it has.
+    pub fn kinds(&self) -> BTreeMap<&str, usize> {
+        let built_in = PHYSICAL.split(' ').chain(VIRTUAL.split(' '));
+        let named = built_in.chain(self.natures.keys().map(Text::as_str));
+        let mut kinds: BTreeMap<_, _> = named.map(|kind| (kind, 0)).collect();
+        for entity in self.entities.values().filter(|entity| entity.is_active()) {
+            *kinds.entry(entity.kind()).or_default() += 1;
+        }
+        kinds
+    }
+}
+
+impl Draft<'_> {
+    pub(super) fn tag_kind(&mut self, kind: Text, nature: Nature) -> Result<(), Refusal> {
+        check_word(&kind).map_err(invalid("kind"))?;
+        if self.graph.natures.get(&kind) != Some(&nature) {
+            self.emit(Change::KindTagged { kind, nature });
+        }
+        Ok(())
+    }
+}

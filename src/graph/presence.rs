@@ -1,0 +1,66 @@
+//! What the hub remembers about hearing from entities. This is operational state, not history:
+//! losing it can delay an archiving, and nothing worse.
+
+use std::time::Duration;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::Graph;
+use crate::model::{Flag, Id, Reported, Timestamp};
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub(super) struct Presence {
+    /// When a report last came that was not a retained one.
+    pub heard_at: Option<Timestamp>,
+    /// The latest time at which the present is known to have held.
+    pub confirmed: Option<Reported>,
+    /// Complete listings in a row that lacked it.
+    pub misses: u8,
+    /// None until the first tick after a report, so that no limit runs out early.
+    pub silence: Option<Silence>,
+    /// A digest of the last profile filed, to skip the same one next time.
+    #[serde(skip)]
+    pub profile: Option<u64>,
+}
+
+/// Counted from elapsed time, never from the clock, which can jump.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+pub(super) struct Silence {
+    pub running: Duration,
+    pub connected: Duration,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct Presences(pub(super) HashMap<Id, Presence>);
+
+impl Presences {
+    pub(super) fn of(&mut self, entity: Id) -> &mut Presence {
+        self.0.entry(entity).or_default()
+    }
+
+    pub fn heard_at(&self, entity: Id) -> Option<Timestamp> {
+        self.0.get(&entity)?.heard_at
+    }
+
+    /// Forgets what counts towards archiving: after a crash, reports since the save are unknown.
+    pub fn without_counts(&self) -> Presences {
+        let reset = |presence: &Presence| Presence { misses: 0, silence: None, ..presence.clone() };
+        Presences(self.0.iter().map(|(id, presence)| (*id, reset(presence))).collect())
+    }
+
+    /// Catches up with a graph that may be newer than what was saved.
+    pub fn catch_up(&mut self, graph: &Graph) {
+        self.0.retain(|id, _| graph.entity(*id).is_some());
+        for entity in graph.entities.values().filter(|entity| entity.binding.is_some()) {
+            let presence = self.of(entity.id);
+            let Some(reported) = entity.live.reported else { continue };
+            if presence.confirmed.is_none_or(|confirmed| confirmed.at < reported.at) {
+                presence.confirmed = Some(reported);
+                if !entity.live.flags.has(Flag::Retained) {
+                    presence.heard_at = presence.heard_at.max(Some(reported.at));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! The owner's token, and how a command on the same machine comes by it.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use ring::digest::{Digest, SHA256, digest};
+use subtle::ConstantTimeEq;
+
+use crate::connector::random_hex;
+use crate::space::{DataFolder, write_private};
+
+const TOKEN_FILE: &str = "owner.token";
+const ADDRESS_FILE: &str = "address";
+
+/// Holds only a hash of the token.
+pub struct Owner(Digest);
+
+impl Owner {
+    pub fn token_from_environment() -> Option<String> {
+        let token = std::env::var("CAIRN_TOKEN").ok()?;
+        Some(token.trim().to_owned()).filter(|token| !token.is_empty())
+    }
+
+    pub(super) fn load(folder: &DataFolder) -> Result<Owner> {
+        let token =
+            Owner::token_from_environment().map_or_else(|| stored_token(folder.path()), Ok)?;
+        Ok(Owner(digest(&SHA256, token.as_bytes())))
+    }
+
+    pub fn has_token(&self, offered: &str) -> bool {
+        digest(&SHA256, offered.as_bytes()).as_ref().ct_eq(self.0.as_ref()).into()
+    }
+}
+
+fn stored_token(folder: &Path) -> Result<String> {
+    let path = folder.join(TOKEN_FILE);
+    let token = match fs::read_to_string(&path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            let token = format!("cairn_{}", random_hex(24)?);
+            write_private(&path, &format!("{token}\n")).map(|()| token)
+        }
+        read => read,
+    };
+    let token = token.with_context(|| format!("cannot use {}", path.display()))?;
+    ensure!(
+        !token.trim().is_empty(),
+        "{} is empty; delete it to have a new token made",
+        path.display()
+    );
+    Ok(token.trim().into())
+}
+
+pub(super) fn record_address(folder: &DataFolder, url: &str) -> Result<()> {
+    let path = folder.path().join(ADDRESS_FILE);
+    write_private(&path, &format!("{url}\n"))
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// A hub that is running on a data folder of this machine.
+pub struct RunningHub {
+    pub url: String,
+    pub token: Option<String>,
+}
+
+impl RunningHub {
+    /// A stopped hub's address is not trusted, as another program may be listening there now.
+    pub fn on(folder: &Path) -> Option<RunningHub> {
+        let read = |name| Some(fs::read_to_string(folder.join(name)).ok()?.trim().to_owned());
+        let url = read(ADDRESS_FILE).filter(|_| DataFolder::is_in_use(folder))?;
+        Some(RunningHub { url, token: read(TOKEN_FILE) })
+    }
+}

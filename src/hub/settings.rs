@@ -1,0 +1,122 @@
+//! The hub's settings: flags first, then `cairn.toml`, then defaults.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use chrono_tz::Tz;
+use serde::Deserialize;
+
+use crate::connector::file::{Document, Period, optional_zone};
+use crate::connector::mqtt::BrokerSettings;
+
+/// Messages wait for a commit before they are acknowledged, and brokers lose patience.
+const COMMIT_INTERVAL_MAX: Duration = Duration::from_secs(60);
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct SettingsFile {
+    data: Option<PathBuf>,
+    connectors: Option<PathBuf>,
+    listen: Option<SocketAddr>,
+    hooks_listen: Option<SocketAddr>,
+    #[serde(deserialize_with = "optional_zone")]
+    timezone: Option<Tz>,
+    commit_interval: Option<Period>,
+    broker: BrokerSettings,
+}
+
+/// What the command line says.
+#[derive(Default)]
+pub struct Overrides {
+    pub config: Option<PathBuf>,
+    pub data: Option<PathBuf>,
+    pub connectors: Option<PathBuf>,
+    pub listen: Option<SocketAddr>,
+    pub hooks_listen: Option<SocketAddr>,
+}
+
+pub struct Settings {
+    pub data: PathBuf,
+    pub connectors: PathBuf,
+    pub listen: SocketAddr,
+    /// A second listener that serves only webhooks.
+    pub hooks_listen: Option<SocketAddr>,
+    pub zone: Tz,
+    pub commit_interval: Duration,
+    pub broker: BrokerSettings,
+}
+
+impl Settings {
+    pub const DEFAULT_LISTEN: SocketAddr =
+        SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 8470);
+    pub const FILE_NAME: &str = "cairn.toml";
+
+    /// Where `cairn.toml` and `connectors/` are when nothing else is said.
+    pub fn default_folder() -> Result<PathBuf> {
+        Ok(dirs::config_dir()
+            .context("there is no home folder; name the folder to use")?
+            .join("cairn"))
+    }
+
+    /// The demo's data sits apart, in a folder of its own within the data folder.
+    pub fn demo_folder(data: &Path) -> PathBuf {
+        data.join("demo")
+    }
+
+    pub fn load(overrides: Overrides) -> Result<Settings> {
+        let default_file = || {
+            Some(Settings::default_folder().ok()?.join(Settings::FILE_NAME))
+                .filter(|path| path.exists())
+        };
+        let path = overrides.config.or_else(default_file);
+        let file = path.as_deref().map(read).transpose()?.unwrap_or_default();
+        let folder = path.as_deref().and_then(Path::parent);
+        let beside_file = |relative: PathBuf| folder.unwrap_or(Path::new("")).join(relative);
+        let default_data = || {
+            dirs::data_dir()
+                .map(|data| data.join("cairn"))
+                .context("there is no home folder; give --data")
+        };
+        let data = overrides.data.or(file.data.map(beside_file)).map_or_else(default_data, Ok)?;
+        let default_connectors = || {
+            let folder = folder.map(Path::to_owned).or_else(|| Settings::default_folder().ok());
+            folder.unwrap_or_else(|| data.clone()).join("connectors")
+        };
+        Ok(Settings {
+            connectors: overrides
+                .connectors
+                .or(file.connectors.map(beside_file))
+                .unwrap_or_else(default_connectors),
+            data,
+            listen: overrides.listen.or(file.listen).unwrap_or(Settings::DEFAULT_LISTEN),
+            hooks_listen: overrides.hooks_listen.or(file.hooks_listen),
+            zone: file.timezone.unwrap_or_else(system_zone),
+            commit_interval: file
+                .commit_interval
+                .map_or(Duration::from_secs(1), |interval| interval.0),
+            broker: file.broker,
+        })
+    }
+}
+
+fn read(path: &Path) -> Result<SettingsFile> {
+    let document = Document::read(path)?;
+    let (file, _) = document.parse::<SettingsFile>(|_| false)?;
+    if file.commit_interval.is_some_and(|interval| interval.0 > COMMIT_INTERVAL_MAX) {
+        return Err(document.fault("commit_interval", "must be at most a minute".into()).into());
+    }
+    file.broker
+        .check()
+        .map_err(|problem| document.fault(&format!("broker.{}", problem.key), problem.message))?;
+    Ok(file)
+}
+
+fn system_zone() -> Tz {
+    let named = |name: String| name.trim_start_matches(':').parse().ok();
+    let from_environment = std::env::var("TZ").ok().and_then(named);
+    from_environment
+        .or_else(|| iana_time_zone::get_timezone().ok().and_then(named))
+        .unwrap_or(Tz::UTC)
+}

@@ -1,0 +1,118 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::Hub;
+use super::supervisor::Slot;
+use crate::connector::InputStatus;
+use crate::model::Timestamp;
+use crate::space::Tally;
+
+#[derive(Deserialize, Serialize, ToSchema)]
+#[schema(as = HubStatus)]
+pub struct Status {
+    pub version: String,
+    pub started_at: Timestamp,
+    pub timezone: String,
+    /// The last durable event.
+    pub seq: u64,
+    /// `leader` for a hub that writes its own log.
+    pub role: String,
+    /// Why changes cannot be stored, while they cannot.
+    pub storage_error: Option<String>,
+    /// Where the embedded broker listens, if it is running.
+    pub broker: Option<String>,
+    pub connectors: Vec<ConnectorStatus>,
+    pub index: IndexStatus,
+}
+
+#[derive(Deserialize, Serialize, ToSchema)]
+pub struct ConnectorStatus {
+    pub name: String,
+    /// All of its inputs are.
+    pub connected: bool,
+    /// Messages, webhooks and polls since the start whose changes, if any, are durable.
+    pub received: u64,
+    /// How many of those were rejected.
+    pub rejected: u64,
+    /// How many of its entities are active.
+    pub entities: usize,
+    /// What is wrong with its file, or else with one of its inputs.
+    pub error: Option<String>,
+    /// Why the graph last refused it something, such as its limit on entities.
+    pub warning: Option<String>,
+    pub inputs: Vec<InputStatus>,
+}
+
+/// Listing and filtering read the graph itself, so nothing waits to be indexed.
+#[derive(Default, Deserialize, Serialize, ToSchema)]
+pub struct IndexStatus {
+    pub pending: u64,
+    pub semantic: bool,
+}
+
+impl Hub {
+    pub fn status(&self) -> Status {
+        // The slots are read first, so that "connected" is never newer than the graph beside it.
+        let slots: Vec<_> = self
+            .connectors
+            .slots()
+            .into_iter()
+            .map(|(name, slot)| ConnectorStatus::of(name, &slot))
+            .collect();
+        let reader = self.space.read();
+        let mut fed: BTreeMap<_, _> = reader.fed().collect();
+        let mut connectors = Vec::new();
+        for status in slots {
+            let id = self.connectors.id_of(&status.name);
+            connectors.push(status.counting(reader.tally(&id), fed.remove(&id).unwrap_or(0)));
+        }
+        for (id, entities) in fed.into_iter().filter(|(_, entities)| *entities > 0) {
+            let fault = format!(
+                "it has no file; put it back, or archive its entities with `cairn connectors remove {id}`"
+            );
+            let orphan =
+                ConnectorStatus::of(id.to_string(), &Slot { running: None, fault: Some(fault) });
+            connectors.push(orphan.counting(reader.tally(id), entities));
+        }
+        Status {
+            version: env!("CARGO_PKG_VERSION").into(),
+            started_at: self.started_at,
+            timezone: self.zone.to_string(),
+            seq: reader.seq(),
+            role: "leader".into(),
+            storage_error: reader.storage_error(),
+            broker: self.connectors.broker_address().map(|address| address.to_string()),
+            connectors,
+            index: IndexStatus::default(),
+        }
+    }
+}
+
+impl ConnectorStatus {
+    fn of(name: String, slot: &Slot) -> ConnectorStatus {
+        let inputs = slot.running.as_ref().map(|running| running.inputs()).unwrap_or_default();
+        ConnectorStatus {
+            name,
+            connected: !inputs.is_empty() && inputs.iter().all(|input| input.connected),
+            received: 0,
+            rejected: 0,
+            entities: 0,
+            error: slot
+                .fault
+                .clone()
+                .or_else(|| inputs.iter().find_map(|input| input.error.clone())),
+            warning: None,
+            inputs,
+        }
+    }
+
+    fn counting(
+        self,
+        Tally { received, rejected, warning }: Tally,
+        entities: usize,
+    ) -> ConnectorStatus {
+        ConnectorStatus { received, rejected, warning, entities, ..self }
+    }
+}

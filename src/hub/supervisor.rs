@@ -1,0 +1,197 @@
+//! Keeps what is running in step with the connector files.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use chrono_tz::Tz;
+use parking_lot::RwLock;
+use tokio::sync::Mutex;
+
+use super::Settings;
+use crate::connector::file::{files_in, name_of};
+use crate::connector::mqtt::Broker;
+use crate::connector::{Connector, Running};
+use crate::model::Text;
+use crate::space::{Link, Space};
+
+/// One connector file. After a broken edit it has both a fault and its last good version running.
+#[derive(Clone, Default)]
+pub struct Slot {
+    pub running: Option<Arc<Running>>,
+    pub fault: Option<String>,
+}
+
+type Slots = BTreeMap<String, Slot>;
+
+pub struct Supervisor {
+    folder: PathBuf,
+    zone: Tz,
+    space: Space,
+    slots: RwLock<Slots>,
+    /// Held throughout a reload. None once the hub has stopped.
+    broker: Mutex<Option<Broker>>,
+    broker_address: RwLock<Option<SocketAddr>>,
+}
+
+impl Supervisor {
+    pub(super) fn new(settings: &Settings, space: Space) -> Supervisor {
+        Supervisor {
+            folder: settings.connectors.clone(),
+            zone: settings.zone,
+            space,
+            slots: RwLock::default(),
+            broker: Mutex::new(Some(Broker::new(settings.broker.clone()))),
+            broker_address: RwLock::default(),
+        }
+    }
+
+    pub fn slot(&self, name: &str) -> Option<Slot> {
+        self.slots.read().get(name).cloned()
+    }
+
+    pub fn slots(&self) -> Slots {
+        self.slots.read().clone()
+    }
+
+    /// What the log calls a connector: the `id` in its file, or else its name.
+    pub fn id_of(&self, name: &str) -> Text {
+        let running = self.slot(name).and_then(|slot| slot.running);
+        running.map_or_else(|| name.into(), |running| running.connector().id.clone())
+    }
+
+    /// Where the embedded broker listens, if it is running.
+    pub fn broker_address(&self) -> Option<SocketAddr> {
+        *self.broker_address.read()
+    }
+
+    /// Starts what is new or changed, and stops what is gone. Nothing here archives anything.
+    pub async fn reload(&self) {
+        let mut broker = self.broker.lock().await;
+        let Some(broker) = broker.as_mut() else { return };
+        let (old, Some(files)) = (self.slots(), self.read_files()) else { return };
+        // What is gone stops first, so that a renamed file does not meet itself at its broker.
+        for (name, slot) in old.iter().filter(|(name, _)| !files.contains_key(*name)) {
+            tracing::info!("{name}: its file is gone, so it has been stopped");
+            slot.stop().await;
+        }
+        let mut new = Slots::new();
+        for (name, loaded) in files {
+            let slot =
+                self.update(&name, old.get(&name).cloned().unwrap_or_default(), loaded).await;
+            new.insert(name, slot);
+        }
+        let running: Vec<Arc<Running>> =
+            new.values().filter_map(|slot| slot.running.clone()).collect();
+        let connectors = running.iter().map(|running| running.connector());
+        self.space.name_connectors(connectors.map(|it| (it.id.clone(), it.name.clone())).collect());
+        *self.slots.write() = new;
+
+        let embedded = running
+            .iter()
+            .filter(|it| it.connector().file.mqtt.as_ref().is_some_and(|it| it.is_embedded()));
+        broker.serve(embedded.map(|running| running.input.clone()).collect()).await;
+        *self.broker_address.write() = broker.address();
+        self.mark_orphans(&running).await;
+    }
+
+    /// None if the folder cannot be read, in which case all stays as it is.
+    fn read_files(&self) -> Option<BTreeMap<String, Result<Connector, String>>> {
+        let paths = match files_in(&self.folder) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+            paths => paths
+                .inspect_err(|error| {
+                    tracing::warn!("cannot read {}: {error}", self.folder.display())
+                })
+                .ok()?,
+        };
+        let load = |path: &PathBuf| {
+            (name_of(path), Connector::load(path, self.zone).map_err(|fault| fault.to_string()))
+        };
+        let mut files: BTreeMap<_, _> = paths.iter().map(load).collect();
+        // An id stays with the file that is running under it, so a copy cannot take it over.
+        let running = self.slots().into_iter().filter(|(name, _)| files.contains_key(name));
+        let mut owners: BTreeMap<Text, String> = running
+            .filter_map(|(name, slot)| Some((slot.running?.connector().id.clone(), name)))
+            .collect();
+        for (name, loaded) in &mut files {
+            let Ok(connector) = loaded else { continue };
+            let owner = owners.entry(connector.id.clone()).or_insert_with(|| name.clone());
+            if owner != name {
+                *loaded = Err(format!(
+                    "{name}.toml: id: {:?} is already that of {owner}.toml",
+                    connector.id
+                ));
+            }
+        }
+        Some(files)
+    }
+
+    async fn update(&self, name: &str, old: Slot, loaded: Result<Connector, String>) -> Slot {
+        let connector = match loaded {
+            Ok(connector) => connector,
+            Err(fault) => return old.with_fault(fault),
+        };
+        if old
+            .running
+            .as_ref()
+            .is_some_and(|running| running.connector().digest == connector.digest)
+        {
+            return Slot { fault: None, ..old };
+        }
+        old.stop().await;
+        if connector.file.availability.is_empty() {
+            self.space.forget_availability(&connector.id).await.ok();
+        }
+        match Running::start(connector, &self.space).await {
+            Ok(running) => {
+                tracing::info!(
+                    "{name}: {}",
+                    if old.running.is_some() { "reloaded" } else { "loaded" }
+                );
+                Slot { running: Some(running.into()), fault: None }
+            }
+            Err(error) => Slot { running: None, ..old }
+                .with_fault(format!("{name} cannot be started: {error:#}")),
+        }
+    }
+
+    /// Entities whose connector has no working file are unavailable.
+    async fn mark_orphans(&self, running: &[Arc<Running>]) {
+        let fed: Vec<Text> = self.space.read().fed().map(|(id, _)| id.clone()).collect();
+        for id in
+            fed.iter().filter(|id| running.iter().all(|running| running.connector().id != *id))
+        {
+            self.space.set_link(id, Link::Down).await;
+        }
+    }
+
+    pub(super) async fn stop(&self) {
+        if let Some(mut broker) = self.broker.lock().await.take() {
+            broker.serve(Vec::new()).await;
+        }
+        futures_util::future::join_all(self.slots().values().map(Slot::stop)).await;
+    }
+}
+
+impl Slot {
+    async fn stop(&self) {
+        if let Some(running) = &self.running {
+            running.stop().await;
+        }
+    }
+
+    fn with_fault(self, fault: String) -> Slot {
+        if self.fault.as_ref() != Some(&fault) {
+            let meanwhile = if self.running.is_some() {
+                " (the last good version is still running)"
+            } else {
+                ""
+            };
+            tracing::error!("{fault}{meanwhile}");
+        }
+        Slot { fault: Some(fault), ..self }
+    }
+}

@@ -1,0 +1,66 @@
+//! Noticing that a connector file has been saved.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use notify::{RecommendedWatcher, RecursiveMode, Watcher};
+use tokio::sync::Notify;
+use tokio::time::{sleep, timeout};
+
+use super::Hub;
+
+/// Editors save in several steps, and the file is whole only after the last.
+const SETTLE: Duration = Duration::from_millis(200);
+
+/// The folder is read this often in any case. That covers network drives, secrets and links that
+/// are kept elsewhere, and an embedded broker whose port was taken.
+const RESCAN: Duration = Duration::from_secs(30);
+
+/// Where the folder cannot be watched, as when it does not exist yet.
+const RESCAN_UNWATCHED: Duration = Duration::from_secs(2);
+
+pub struct Changes {
+    folder: PathBuf,
+    changed: Arc<Notify>,
+    watcher: Option<RecommendedWatcher>,
+    is_watching: bool,
+}
+
+impl Changes {
+    pub fn new(folder: &Path) -> Changes {
+        let changed = Arc::new(Notify::new());
+        let signal = changed.clone();
+        let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+            // Reading the files is an event too, and must not cause another reading.
+            if !event.is_ok_and(|event| event.kind.is_access()) {
+                signal.notify_one();
+            }
+        });
+        let mut changes =
+            Changes { folder: folder.into(), changed, watcher: watcher.ok(), is_watching: false };
+        changes.watch();
+        changes
+    }
+
+    /// Is done each round, since the folder may have been made or replaced.
+    fn watch(&mut self) {
+        let watcher = self.watcher.as_mut();
+        self.is_watching =
+            watcher.is_some_and(|it| it.watch(&self.folder, RecursiveMode::NonRecursive).is_ok());
+    }
+
+    pub async fn reload_on_each(mut self, hub: Arc<Hub>) {
+        while hub.stopping.run_until_cancelled(self.next()).await.is_some() {
+            self.watch();
+            hub.connectors.reload().await;
+        }
+    }
+
+    async fn next(&self) {
+        let patience = if self.is_watching { RESCAN } else { RESCAN_UNWATCHED };
+        if timeout(patience, self.changed.notified()).await.is_ok() {
+            sleep(SETTLE).await;
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! Cairn is an event-sourced integration hub: MQTT, NATS, polled APIs and webhooks go into one
+//! log and one entity graph. Its interfaces are the `cairn` program, its connector files and its
+//! HTTP API; this library only starts the program.
+//!
+//! Each module imports only from those below it in this list: `cli`, `demo`, `api`, `hub`,
+//! `connector`, `template`, `space`, `store`, `graph`, `model`.
+
+mod api;
+mod cli;
+mod connector;
+mod demo;
+mod graph;
+mod hub;
+mod model;
+mod space;
+mod store;
+mod template;
+
+pub use cli::main;

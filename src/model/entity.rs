@@ -1,0 +1,179 @@
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Flags, Helper, Id, Json, State, Text, Timestamp, is_default};
+
+/// The kinds that the hub itself gives a meaning to.
+pub mod kind {
+    pub const AREA: &str = "area";
+    pub const FLOOR: &str = "floor";
+    pub const DEVICE: &str = "device";
+    pub const CONTACT: &str = "contact";
+    pub const HELPER: &str = "helper";
+
+    /// From the smallest up. Each is also the predicate of the facts that place things in it.
+    pub const PLACES: [&str; 3] = [DEVICE, AREA, FLOOR];
+}
+
+const WORD_BYTES_MAX: usize = 64;
+
+/// Checks a kind or a predicate: these appear in filters and paths, so they are single words.
+pub fn check_word(word: &str) -> Result<(), String> {
+    let plain = word.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '-' | '.'));
+    if plain && (1..=WORD_BYTES_MAX).contains(&word.len()) {
+        return Ok(());
+    }
+    Err(format!("{word:?} must be one word of up to {WORD_BYTES_MAX} letters, digits, _, - or ."))
+}
+
+/// A node of the graph.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Entity {
+    pub id: Id,
+    pub created_at: Timestamp,
+    /// The connector that brought it into the graph.
+    pub made_by: Option<Text>,
+    pub description: Arc<Description>,
+    /// The user's name for it, which outlasts the source's.
+    pub own_name: Option<Text>,
+    pub handles: Vec<Text>,
+    pub helper: Option<Arc<Helper>>,
+    pub binding: Option<Binding>,
+    pub live: Live,
+    pub archived: Option<Archival>,
+    pub forgotten: bool,
+}
+
+impl Entity {
+    pub fn name(&self) -> &Text {
+        self.own_name.as_ref().unwrap_or(&self.description.name)
+    }
+
+    pub fn kind(&self) -> &str {
+        &self.description.kind
+    }
+
+    pub fn status(&self) -> Status {
+        match (self.forgotten, &self.archived) {
+            (true, _) => Status::Forgotten,
+            (false, Some(_)) => Status::Archived,
+            (false, None) => Status::Active,
+        }
+    }
+
+    pub fn is_active(&self) -> bool {
+        self.status() == Status::Active
+    }
+}
+
+/// What an entity's source says about it, apart from its state and its facts.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default)]
+pub struct Description {
+    pub kind: Text,
+    pub name: Text,
+    #[serde(skip_serializing_if = "is_default")]
+    pub unit: Option<Text>,
+    /// The source's key for its device, which availability messages name.
+    #[serde(skip_serializing_if = "is_default")]
+    pub device_key: Option<Text>,
+    /// Its text is meant to be found by meaning.
+    #[serde(skip_serializing_if = "is_default")]
+    pub index: bool,
+    /// It comes from a polled listing, so its absence from one counts.
+    #[serde(skip_serializing_if = "is_default")]
+    pub listed: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub stale_after_ms: Option<u64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub archive_after_ms: Option<u64>,
+}
+
+/// The connector and key that feed an entity.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Binding {
+    pub connector: Text,
+    pub key: Text,
+}
+
+/// The present of an entity that a connector feeds, or of a helper.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+pub struct Live {
+    pub state: State,
+    pub state_since: Option<Timestamp>,
+    pub flags: Flags,
+    pub attributes: Option<Json>,
+    pub attributes_since: Option<Timestamp>,
+    /// The time of the last report that changed the present.
+    pub reported: Option<Reported>,
+    pub absences: Vec<Absence>,
+}
+
+/// When a report was true, and by whose clock.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Reported {
+    pub at: Timestamp,
+    pub by_device: bool,
+}
+
+/// A reason that an entity is unavailable.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Absence {
+    /// Its connector cannot reach the source, or has no working file.
+    Outage,
+    /// An availability message says that it, its device or its bridge is offline.
+    Offline,
+    /// Its own report says so.
+    Reported,
+    /// Nothing was heard for `stale_after`.
+    Silent,
+}
+
+/// What can go offline behind a connector.
+#[derive(Clone, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Part {
+    /// The hub's own link to the source.
+    Link,
+    /// Whatever speaks for all of the connector's entities.
+    Bridge,
+    Device(Text),
+    Key(Text),
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Archival {
+    pub reason: ArchiveReason,
+    pub valid_at: Timestamp,
+    pub recorded_at: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ArchiveReason {
+    /// The source said that it is gone.
+    Removed,
+    /// Two complete listings in a row lacked it.
+    Unlisted,
+    /// Nothing was heard for `archive_after`.
+    Silent,
+    ConnectorRemoved,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Active,
+    Archived,
+    Forgotten,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Nature {
+    Physical,
+    Virtual,
+}

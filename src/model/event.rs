@@ -1,0 +1,217 @@
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{
+    Absence, ArchiveReason, Cause, Claim, Description, Helper, Id, Json, Nature, Part, Source,
+    State, Text, Timestamp, is_default,
+};
+
+/// One entry of the log.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Event {
+    pub seq: u64,
+    pub recorded_at: Timestamp,
+    pub valid_at: Timestamp,
+    pub source: Arc<Source>,
+    pub cause: Cause,
+    pub change: Change,
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    Created {
+        entity: Id,
+        kind: Text,
+        name: Text,
+    },
+    /// The entity is known by this handle, which no other entity has from now on.
+    Identified {
+        entity: Id,
+        handle: Text,
+    },
+    /// A connector feeds the entity under this key.
+    Bound {
+        entity: Id,
+        connector: Text,
+        key: Text,
+    },
+    /// What the entity's source says about it.
+    Described {
+        entity: Id,
+        description: Box<Description>,
+    },
+    /// The user's own name for it; none goes back to the source's.
+    Renamed {
+        entity: Id,
+        name: Option<Text>,
+    },
+    HelperConfigured {
+        entity: Id,
+        helper: Box<Helper>,
+    },
+    State {
+        entity: Id,
+        state: State,
+        #[serde(default, skip_serializing_if = "is_default")]
+        flags: Flags,
+    },
+    /// All of the attributes, so that no event depends on an earlier one.
+    Attributes {
+        entity: Id,
+        attributes: Json,
+        #[serde(default, skip_serializing_if = "is_default")]
+        flags: Flags,
+    },
+    /// Every reason that it is unavailable; it is available when there is none.
+    Availability {
+        entity: Id,
+        absences: Vec<Absence>,
+    },
+    Archived {
+        entity: Id,
+        reason: ArchiveReason,
+    },
+    Returned {
+        entity: Id,
+    },
+    Forgotten {
+        entity: Id,
+    },
+    Restored {
+        entity: Id,
+    },
+    /// The fact holds from the event's `valid_at`.
+    FactAsserted {
+        fact: Id,
+        claim: Box<Claim>,
+    },
+    /// The fact was true, until the event's `valid_at`.
+    FactEnded {
+        fact: Id,
+    },
+    /// The fact was never true.
+    FactRetracted {
+        fact: Id,
+    },
+    KindTagged {
+        kind: Text,
+        nature: Nature,
+    },
+    /// Part of a connector's source went offline or came back.
+    Reachability {
+        connector: Text,
+        part: Part,
+        online: bool,
+    },
+}
+
+/// The separate timelines in an entity's history.
+#[derive(
+    Clone, Copy, Debug, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize, ToSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Track {
+    State,
+    Attributes,
+    Availability,
+    /// Everything else that happens to the entity itself: made, renamed, archived and so on.
+    Entity,
+}
+
+impl Track {
+    pub const ALL: [Track; 4] =
+        [Track::State, Track::Attributes, Track::Availability, Track::Entity];
+}
+
+impl Change {
+    /// The entity that this changes, and the timeline that it goes on.
+    pub fn track(&self) -> Option<(Id, Track)> {
+        match self {
+            Change::State { entity, .. } => Some((*entity, Track::State)),
+            Change::Attributes { entity, .. } => Some((*entity, Track::Attributes)),
+            Change::Availability { entity, .. } => Some((*entity, Track::Availability)),
+            Change::Created { entity, .. }
+            | Change::Identified { entity, .. }
+            | Change::Bound { entity, .. }
+            | Change::Described { entity, .. }
+            | Change::Renamed { entity, .. }
+            | Change::HelperConfigured { entity, .. }
+            | Change::Archived { entity, .. }
+            | Change::Returned { entity }
+            | Change::Forgotten { entity }
+            | Change::Restored { entity } => Some((*entity, Track::Entity)),
+            Change::FactAsserted { .. }
+            | Change::FactEnded { .. }
+            | Change::FactRetracted { .. }
+            | Change::KindTagged { .. }
+            | Change::Reachability { .. } => None,
+        }
+    }
+
+    /// What the change puts on its timeline.
+    pub fn value(&self) -> Json {
+        match self {
+            Change::State { state, .. } => Json::of(state),
+            Change::Attributes { attributes, .. } => attributes.clone(),
+            Change::Availability { absences, .. } => Json::of(absences),
+            _ => Json::of(self),
+        }
+    }
+
+    pub fn flags(&self) -> Flags {
+        match self {
+            Change::State { flags, .. } | Change::Attributes { flags, .. } => *flags,
+            _ => Flags::default(),
+        }
+    }
+}
+
+/// Something that a reader of a value should know about it.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Flag {
+    /// It happened, like a press, and would be logged again if it repeated.
+    Occurrence,
+    /// It came from a retained message, so its age is unknown.
+    Retained,
+    /// It fills in the past and left the present alone.
+    Late,
+    /// The present value, said again to close off late data.
+    Restated,
+    /// The device's time was not believable, so the time of receipt stands in.
+    Clock,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, Hash, PartialEq, Serialize)]
+#[serde(from = "Vec<Flag>", into = "Vec<Flag>")]
+pub struct Flags(pub u8);
+
+impl Flags {
+    pub fn has(self, flag: Flag) -> bool {
+        self.0 & 1 << flag as u8 != 0
+    }
+
+    pub fn with(self, flag: Flag) -> Flags {
+        Flags(self.0 | 1 << flag as u8)
+    }
+
+    pub fn with_if(self, flag: Flag, condition: bool) -> Flags {
+        if condition { self.with(flag) } else { self }
+    }
+}
+
+impl From<Vec<Flag>> for Flags {
+    fn from(flags: Vec<Flag>) -> Flags {
+        flags.into_iter().fold(Flags::default(), Flags::with)
+    }
+}
+
+impl From<Flags> for Vec<Flag> {
+    fn from(flags: Flags) -> Vec<Flag> {
+        let all = [Flag::Occurrence, Flag::Retained, Flag::Late, Flag::Restated, Flag::Clock];
+        all.into_iter().filter(|flag| flags.has(*flag)).collect()
+    }
+}

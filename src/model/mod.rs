@@ -1,0 +1,31 @@
+//! Plain data: ids, times, values, events, entities and facts.
+//!
+//! Invariant: the serde names of [`Change`], and of all that it holds, are the stored format.
+//! Fields and variants can be added; none is renamed or removed.
+
+mod entity;
+mod event;
+mod fact;
+mod helper;
+mod id;
+mod observation;
+mod source;
+mod time;
+mod value;
+
+pub use entity::*;
+pub use event::*;
+pub use fact::*;
+pub use helper::*;
+pub use id::*;
+pub use observation::*;
+pub use source::*;
+pub use time::*;
+pub use value::*;
+
+/// A string that needs no allocation when it is short, as most keys and states are.
+pub type Text = compact_str::CompactString;
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,92 @@
+//! What a connector saw, after mapping and before the graph decides what it changes.
+
+use rust_decimal::Decimal;
+
+use super::{Json, Part, State, Text, Timestamp};
+
+/// All that one message, webhook or poll said. It is applied whole or not at all.
+#[derive(Clone, Debug, Default)]
+pub struct Observation {
+    pub arrival: Arrival,
+    pub reports: Vec<Report>,
+    /// Parts of the source that were said to be online (true) or offline.
+    pub reachability: Vec<(Part, bool)>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum Arrival {
+    /// Just sent.
+    #[default]
+    Live,
+    /// A broker's retained message, of unknown age. With `seen`, the hub is known to have had
+    /// this message or a later one, so it can only seed an entity that is new.
+    Retained {
+        seen: bool,
+    },
+    /// From a stream, which stored it at this time.
+    Stored(Timestamp),
+    Polled(Box<Listing>),
+}
+
+/// A poll whose every page was read. A failed or partial one never becomes a `Listing`.
+#[derive(Clone, Debug)]
+pub struct Listing {
+    pub began: Timestamp,
+    /// Keys on the pages that the server said had not changed.
+    pub unchanged: Vec<Text>,
+    /// It names everything that exists, so absence from it means something.
+    pub exhaustive: bool,
+}
+
+/// What was said about one entity.
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    pub key: Text,
+    /// When it was true, by the source's clock.
+    pub time: Option<Timestamp>,
+    /// The source says that the entity is gone.
+    pub removed: bool,
+    /// None leaves the state as it is.
+    pub state: Option<State>,
+    pub occurrence: bool,
+    pub deadband: Option<Decimal>,
+    /// A JSON object with sorted keys.
+    pub attributes: Option<Json>,
+    pub available: Option<bool>,
+    pub profile: Profile,
+}
+
+/// The slow-changing part of a report.
+#[derive(Clone, Debug, Default, Hash)]
+pub struct Profile {
+    /// The report is partial: what it leaves out stays as it is.
+    pub merge: bool,
+    pub kind: Text,
+    pub name: Option<Text>,
+    pub unit: Option<Text>,
+    pub index: bool,
+    /// Whether a poll found it in a list. Other inputs cannot tell.
+    pub listed: Option<bool>,
+    pub stale_after_ms: Option<u64>,
+    pub archive_after_ms: Option<u64>,
+    pub area: Option<Text>,
+    pub floor: Option<Text>,
+    pub device: Option<Mention>,
+    /// For each predicate, everything that now holds.
+    pub facts: Vec<(Text, Vec<Target>)>,
+}
+
+#[derive(Clone, Debug, Hash)]
+pub enum Target {
+    Value(Json),
+    Entity(Mention),
+}
+
+/// Another entity, as a report refers to it.
+#[derive(Clone, Debug, Hash)]
+pub struct Mention {
+    pub kind: Text,
+    pub key: Text,
+    pub name: Option<Text>,
+    pub email: Option<Text>,
+}

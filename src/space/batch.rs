@@ -1,0 +1,189 @@
+//! The writer's uncommitted work: the graph ahead of the log, and what would bring the log level.
+
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use anyhow::Result;
+use foldhash::HashMap;
+
+use super::feed::{FeedState, Handover, connector_prefix, note_key};
+use super::receipts::{Book, Receipts};
+use super::{Delivery, Refusal, Reject, Shared, Tally, rejects};
+use crate::graph::{Draft, Graph, Past, Stamp};
+use crate::model::{AsOf, Cause, Event, Id, Json, Source, Text, Timestamp, Track};
+use crate::store::{Commit, History, StateChanges};
+
+/// Dropping a batch, and starting another from the committed graph, undoes all of it.
+pub(super) struct Batch {
+    shared: Arc<Shared>,
+    pub graph: Graph,
+    pub events: Vec<Event>,
+    pub state: StateChanges,
+    pub tallies: Arc<HashMap<Text, Tally>>,
+    /// Something besides events has to be committed. Receipts and positions alone can wait.
+    pub has_durable_state: bool,
+    receipts: HashMap<(Text, Book), Receipts>,
+    last_reject: HashMap<Text, u64>,
+}
+
+impl Batch {
+    pub fn new(shared: Arc<Shared>) -> Batch {
+        let committed = shared.committed.read().clone();
+        Batch {
+            shared,
+            graph: committed.graph,
+            events: Vec::new(),
+            state: StateChanges::new(),
+            tallies: committed.tallies,
+            has_durable_state: false,
+            receipts: HashMap::default(),
+            last_reject: HashMap::default(),
+        }
+    }
+
+    pub fn needs_commit(&self) -> bool {
+        self.has_durable_state || !self.events.is_empty()
+    }
+
+    pub fn decide<T>(
+        &mut self,
+        source: Arc<Source>,
+        cause: Cause,
+        decide: impl FnOnce(&mut Draft) -> T,
+    ) -> T {
+        let stamp = Stamp { now: Timestamp::now(), source, cause };
+        let Shared { presences, history, .. } = &*self.shared;
+        decide(&mut Draft::new(
+            &mut self.graph,
+            &mut presences.lock(),
+            &mut self.events,
+            history,
+            stamp,
+        ))
+    }
+
+    /// Gives the graph's refusal of a delivery, if there was one.
+    pub fn take(&mut self, feed: &FeedState, handover: Handover) -> Result<Option<Refusal>> {
+        if handover.drop_receipts {
+            let mut receipts = Receipts::load(&self.shared.log, &feed.connector, Book::Packets)?;
+            receipts.clear(&mut self.state);
+            self.receipts.insert((feed.connector.clone(), Book::Packets), receipts);
+        }
+        let received = handover.deliveries.len() as u64;
+        let mut refusal = None;
+        for delivery in handover.deliveries {
+            refusal = self.take_delivery(feed, delivery)?.or(refusal);
+        }
+        if received > 0 {
+            self.tally(feed).received += received;
+        }
+        if let Some((name, value)) = handover.note {
+            self.state.insert(note_key(&feed.connector, name), Some(value));
+        }
+        self.has_durable_state |= handover.durable;
+        Ok(refusal)
+    }
+
+    fn take_delivery(&mut self, feed: &FeedState, delivery: Delivery) -> Result<Option<Refusal>> {
+        let Delivery { cause, receipt, content } = delivery;
+        if let Some(receipt) = receipt
+            && self.receipts(feed, receipt.book())?.is_repeat(receipt)
+        {
+            return Ok(None);
+        }
+        let refusal = match content {
+            Ok(observation) => self.decide(feed.source.clone(), cause.clone(), |draft| {
+                draft.observe(&feed.connector, &observation, feed.entities_max).err()
+            }),
+            Err(reject) => self.reject(feed, *reject, &cause).map(|()| None)?,
+        };
+        if let Some(refusal) = &refusal {
+            self.tally(feed).warning = Some(refusal.to_string());
+            self.reject(feed, Reject::because(refusal.to_string()), &cause)?;
+        } else if let Some(receipt) = receipt {
+            self.receipts(feed, receipt.book())?.add(receipt);
+        }
+        Ok(refusal)
+    }
+
+    fn reject(&mut self, feed: &FeedState, reject: Reject, cause: &Cause) -> Result<()> {
+        let connector = &feed.connector;
+        let last = match self.last_reject.get(connector) {
+            Some(last) => *last,
+            None => rejects::load(&self.shared.log, connector)?.first().map_or(0, |it| it.number),
+        };
+        let tally = self.tally(feed);
+        tally.rejected += 1;
+        // The first is logged, then the tenth, the hundredth and so on, so that a flood is not.
+        if 10_u64.pow(tally.rejected.ilog10()) == tally.rejected {
+            let (count, reason) = (tally.rejected, &reject.reason);
+            tracing::warn!("{connector}: reject {count} since the start: {reason}");
+        }
+        reject.save(connector, last + 1, cause, &mut self.state);
+        self.last_reject.insert(connector.clone(), last + 1);
+        self.has_durable_state = true;
+        Ok(())
+    }
+
+    /// Deletes all the operational state of a connector that has been removed.
+    pub fn clear_connector(&mut self, connector: &str) -> Result<()> {
+        let prefix = connector_prefix(connector);
+        self.state.retain(|key, _| !key.starts_with(&prefix));
+        self.state.extend(self.shared.log.state(&prefix)?.into_iter().map(|(key, _)| (key, None)));
+        self.receipts.retain(|(owner, _), _| owner != connector);
+        self.last_reject.remove(connector);
+        self.has_durable_state = true;
+        Ok(())
+    }
+
+    fn tally(&mut self, feed: &FeedState) -> &mut Tally {
+        Arc::make_mut(&mut self.tallies).entry(feed.connector.clone()).or_default()
+    }
+
+    fn receipts(&mut self, feed: &FeedState, book: Book) -> Result<&mut Receipts> {
+        Ok(match self.receipts.entry((feed.connector.clone(), book)) {
+            Entry::Occupied(loaded) => loaded.into_mut(),
+            Entry::Vacant(slot) => {
+                slot.insert(Receipts::load(&self.shared.log, &feed.connector, book)?)
+            }
+        })
+    }
+
+    /// Makes the batch durable, and then shows it.
+    pub fn commit(&mut self) -> Result<()> {
+        for receipts in self.receipts.values_mut() {
+            receipts.save(&mut self.state)?;
+        }
+        self.shared.log.append(&Commit { events: &self.events, state: &self.state })?;
+        self.shared.history.append(&self.events);
+        self.shared.committed.write().storage_error = None;
+        self.events.clear();
+        self.events.shrink_to(1_024);
+        self.state.clear();
+        self.has_durable_state = false;
+        self.publish();
+        Ok(())
+    }
+
+    /// Shows readers the graph and the counts. No event may be pending.
+    pub fn publish(&self) {
+        assert!(self.events.is_empty(), "only what is durable is shown");
+        let mut committed = self.shared.committed.write();
+        committed.tallies = self.tallies.clone();
+        if committed.graph.seq != self.graph.seq {
+            // Freeing the old graph can take a while, and need not hold readers up.
+            let _old = std::mem::replace(&mut committed.graph, self.graph.clone());
+            drop(committed);
+            self.shared.last_seq.send_replace(self.graph.seq);
+        }
+    }
+}
+
+impl Past for History {
+    fn value_at(&self, entity: Id, track: Track, at: Timestamp) -> Option<(Timestamp, Json)> {
+        // If history cannot be read, late data is kept whether or not it repeats something.
+        let row =
+            self.at((entity, track), AsOf { valid_at: at, known_at: Timestamp::MAX }).ok()??;
+        Some((row.valid_at, row.value))
+    }
+}

@@ -1,0 +1,151 @@
+//! A space: one log, its graph and its writer. This is the only door to `store` and `graph`.
+//! Writes go in through [`Space`] and [`Feed`]; reads come out through [`Reader`].
+
+mod batch;
+mod feed;
+mod reader;
+mod receipts;
+mod rejects;
+mod replay;
+mod upkeep;
+mod view;
+mod writer;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::{oneshot, watch};
+
+pub use feed::{Delivery, Feed, Ticket};
+pub use reader::{EntityFilter, FactFilter, HistoryFilter, Page, Reader, When};
+pub use receipts::Receipt;
+pub use rejects::Reject;
+pub use replay::Progress;
+pub use upkeep::{rebuild, verify};
+pub use view::*;
+
+pub use crate::graph::{Command, Edit, HelperEdit, Link, Refusal, Setting, fold};
+use crate::graph::{Graph, Presences};
+use crate::model::{Cause, Id, Source, Text, Timestamp};
+pub use crate::store::{DataFolder, write_private};
+use crate::store::{History, Log};
+use writer::{Job, Writer};
+
+/// A full queue slows whoever is sending.
+const QUEUED_JOBS_MAX: usize = 16;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum WriteError {
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    /// Nothing was acknowledged. Trying again later may work.
+    #[error("the change could not be stored: {0}")]
+    Unavailable(Arc<str>),
+}
+
+type Outcome = Result<Option<Id>, WriteError>;
+
+/// What a connector has had stored since the hub started.
+#[derive(Clone, Debug, Default)]
+pub struct Tally {
+    pub received: u64,
+    pub rejected: u64,
+    /// Why the graph last refused it something, such as its limit on entities.
+    pub warning: Option<String>,
+}
+
+/// All that readers may see, replaced as one so that counts and graph agree.
+#[derive(Clone, Default)]
+struct Committed {
+    graph: Graph,
+    tallies: Arc<HashMap<Text, Tally>>,
+    storage_error: Option<Arc<str>>,
+}
+
+struct Shared {
+    log: Log,
+    history: History,
+    committed: RwLock<Committed>,
+    presences: Mutex<Presences>,
+    /// The name of each connector whose id is not its name.
+    connector_names: RwLock<HashMap<Text, Text>>,
+    last_seq: watch::Sender<u64>,
+}
+
+#[derive(Clone)]
+pub struct Space {
+    shared: Arc<Shared>,
+    jobs: flume::Sender<Job>,
+}
+
+impl Space {
+    /// Loads the checkpoint, replays the log's tail and starts the writer.
+    pub fn open(folder: &Path, commit_interval: Duration) -> anyhow::Result<Space> {
+        let loaded = replay::load(folder, &mut |_, _| {})?;
+        let shared = Arc::new(Shared {
+            log: loaded.log,
+            history: loaded.history,
+            last_seq: watch::Sender::new(loaded.graph.seq),
+            committed: RwLock::new(Committed { graph: loaded.graph, ..Committed::default() }),
+            presences: Mutex::default(),
+            connector_names: RwLock::default(),
+        });
+        let writer = Writer::new(shared.clone(), loaded.checkpoint_seq, commit_interval)?;
+        let (jobs, queue) = flume::bounded(QUEUED_JOBS_MAX);
+        std::thread::Builder::new().name("writer".into()).spawn(move || writer.run(&queue))?;
+        Ok(Space { shared, jobs })
+    }
+
+    /// A view of all that is durable now.
+    pub fn read(&self) -> Reader {
+        Reader::new(self.shared.clone())
+    }
+
+    /// Answers once the change is durable and visible, with the id of what was written.
+    pub async fn execute(&self, command: Command, source: Source, cause: Cause) -> Outcome {
+        self.submit(|reply| Job::Execute { command, source, cause, reply }).await.await
+    }
+
+    /// Tells the graph how a connector's inputs stand.
+    pub async fn set_link(&self, connector: &str, link: Link) {
+        // A failure needs no handling: the writer keeps the link and tries again by itself.
+        let job = |reply| Job::Link { connector: connector.into(), link, reply };
+        self.submit(job).await.await.ok();
+    }
+
+    /// For a connector that no longer reads availability messages.
+    pub async fn forget_availability(&self, connector: &str) -> Result<(), WriteError> {
+        let job = |reply| Job::ForgetAvailability { connector: connector.into(), reply };
+        self.submit(job).await.await.map(drop)
+    }
+
+    pub fn name_connectors(&self, names: HashMap<Text, Text>) {
+        *self.shared.connector_names.write() = names;
+    }
+
+    /// Holds the last durable `seq`, and wakes its reader when that moves.
+    pub fn follow(&self) -> watch::Receiver<u64> {
+        self.shared.last_seq.subscribe()
+    }
+
+    /// The time as the log keeps it: the clock's, unless that has gone back.
+    pub fn now(&self) -> Timestamp {
+        let last = self.shared.committed.read().graph.recorded_at;
+        Timestamp::now().max(last.plus(Duration::from_micros(1)))
+    }
+
+    /// Commits what is pending, writes a checkpoint and closes the files.
+    pub async fn close(&self) -> Result<(), WriteError> {
+        self.submit(Job::Stop).await.await.map(drop)
+    }
+
+    async fn submit(&self, job: impl FnOnce(oneshot::Sender<Outcome>) -> Job) -> Ticket {
+        let (reply, answer) = oneshot::channel();
+        // If the writer has stopped, the reply is dropped and the ticket says so.
+        self.jobs.send_async(job(reply)).await.ok();
+        Ticket(answer)
+    }
+}

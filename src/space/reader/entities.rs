@@ -1,0 +1,155 @@
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use super::{Page, Reader, When, past};
+use crate::graph::{Placement, email_of, fold};
+use crate::model::{Entity, Id, Json, Nature, Number, State, Status, Text, Timestamp};
+use crate::space::{EntityView, LiveView};
+
+#[derive(Debug, Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct EntityFilter {
+    pub kind: Option<String>,
+    #[param(inline)]
+    pub nature: Option<Nature>,
+    pub connector: Option<String>,
+    pub key: Option<String>,
+    /// An area's id. Entities that are in it through their device count too.
+    pub area: Option<String>,
+    pub floor: Option<String>,
+    pub device: Option<String>,
+    pub state: Option<String>,
+    /// Words that are all in its name or key, in any letter case.
+    pub q: Option<String>,
+    /// `<predicate>:<entity id>`: it has such a fact.
+    pub fact: Option<String>,
+    /// The default is `active`.
+    #[param(inline)]
+    pub status: Option<Status>,
+}
+
+impl Reader {
+    pub fn entity(&self, id: Id, when: When) -> Result<Option<EntityView>> {
+        self.committed.graph.entity(id).map_or(Ok(None), |entity| self.view(entity, when))
+    }
+
+    pub fn entities(
+        &self,
+        filter: &EntityFilter,
+        when: When,
+        from: Id,
+        limit: usize,
+    ) -> Result<Page<EntityView>> {
+        let mut found = Vec::new();
+        // A key never changes, so it can rule an entity out before any work is done on it.
+        let may_match = |entity: &&Arc<Entity>| match (&filter.key, &entity.binding) {
+            (Some(key), Some(binding)) => binding.key == key,
+            _ => true,
+        };
+        for entity in self.committed.graph.entities(from).filter(may_match) {
+            found.extend(self.view(entity, when)?.filter(|view| self.admits(filter, view, when)));
+            if found.len() > limit {
+                break;
+            }
+        }
+        Ok(Page::of(found, limit, |entity| entity.id.to_string()))
+    }
+
+    fn admits(&self, filter: &EntityFilter, entity: &EntityView, when: When) -> bool {
+        let live = entity.live.as_ref();
+        let is = |wanted: &Option<String>, actual: &dyn Fn() -> Option<String>| {
+            wanted.is_none() || *wanted == actual()
+        };
+        let is_in = |wanted, place: Option<Id>| is(wanted, &|| place.map(|id| id.to_string()));
+        let has_state = |wanted: &String| {
+            let number = Number::parse(wanted).map(State::Number);
+            live.is_some_and(|live| {
+                live.state.to_string() == *wanted || Some(&live.state) == number.as_ref()
+            })
+        };
+        let has_words = |words: &String| {
+            let text = fold(&format!("{}\0{}", entity.name, live.map_or("", |live| &live.key)));
+            words.split_whitespace().all(|word| text.contains(fold(word).as_str()))
+        };
+        let has_fact = |wanted: &String| {
+            let (predicate, object) = wanted.rsplit_once(':').unwrap_or_default();
+            let (object, as_of) = (object.parse().ok(), self.as_of(when));
+            let mut facts = self.committed.graph.facts_on(entity.id, predicate);
+            object.is_some()
+                && facts.any(|fact| fact.claim.object == object && self.shows(fact, as_of))
+        };
+        entity.status == filter.status.unwrap_or(Status::Active)
+            && filter.nature.is_none_or(|nature| nature == entity.nature)
+            && is(&filter.kind, &|| Some(entity.kind.clone()))
+            && is(&filter.connector, &|| live?.connector.clone())
+            && is(&filter.key, &|| Some(live?.key.clone()))
+            && is_in(&filter.area, entity.area)
+            && is_in(&filter.floor, entity.floor)
+            && is_in(&filter.device, entity.device)
+            && filter.state.as_ref().is_none_or(has_state)
+            && filter.q.as_ref().is_none_or(has_words)
+            && filter.fact.as_ref().is_none_or(has_fact)
+    }
+
+    fn view(&self, now: &Entity, when: When) -> Result<Option<EntityView>> {
+        let (graph, history, as_of) =
+            (&self.committed.graph, &self.shared.history, self.as_of(when));
+        if when.valid_at.or(when.known_at).is_none() {
+            let placement = graph.placement(now.id, as_of, &|place| graph.is_remembered(place));
+            let last_heard = self.shared.presences.lock().heard_at(now.id);
+            return Ok(Some(self.shape(now, placement, last_heard)));
+        }
+        let Some(then) = past::entity_at(history, now, as_of)? else { return Ok(None) };
+        let existed = |place| {
+            let then = graph.entity(place).map(|place| past::outline_at(history, place, as_of));
+            matches!(then, Some(Ok(Some(place))) if !place.forgotten)
+        };
+        Ok(Some(self.shape(&then, graph.placement(now.id, as_of, &existed), None)))
+    }
+
+    fn shape(
+        &self,
+        entity: &Entity,
+        placement: Placement,
+        last_heard: Option<Timestamp>,
+    ) -> EntityView {
+        let Entity { live, binding, helper, description, .. } = entity;
+        let live = (binding.is_some() || helper.is_some()).then(|| LiveView {
+            connector: binding.as_ref().map(|binding| self.connector_name(&binding.connector)),
+            key: binding.as_ref().map_or_else(|| entity.id.to_string(), |it| it.key.to_string()),
+            state: live.state.clone(),
+            unit: description.unit.as_deref().map(String::from),
+            available: live.absences.is_empty() && entity.is_active(),
+            unavailable_because: live.absences.clone(),
+            attributes: live.attributes.clone().unwrap_or_else(Json::empty_object),
+            since: live.state_since,
+            last_heard,
+            flags: live.flags.into(),
+        });
+        let actions = helper.iter().flat_map(|helper| helper.kind.actions());
+        EntityView {
+            id: entity.id,
+            kind: entity.kind().into(),
+            nature: self.committed.graph.nature(entity.kind()),
+            name: entity.name().to_string(),
+            status: entity.status(),
+            area: placement.area,
+            floor: placement.floor,
+            device: placement.device,
+            live,
+            actions: actions.map(ToString::to_string).collect(),
+            helper: helper.as_ref().map(Json::of),
+            email: email_of(entity).map(String::from),
+            archived_because: entity.archived.map(|archival| archival.reason),
+            index: description.index,
+            created_at: entity.created_at,
+        }
+    }
+
+    fn connector_name(&self, id: &Text) -> String {
+        self.shared.connector_names.read().get(id).unwrap_or(id).to_string()
+    }
+}

@@ -1,0 +1,88 @@
+use anyhow::Result;
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use super::{Page, Reader, When};
+use crate::model::{Id, Timestamp, Track};
+use crate::space::{EventView, HistoryView};
+use crate::store::{Position, Row, Window};
+
+#[derive(Debug, Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct HistoryFilter {
+    /// Only this timeline. The default is all of them together.
+    #[serde(rename = "type")]
+    #[param(inline)]
+    pub track: Option<Track>,
+    /// The earliest `valid_at`, included.
+    pub from: Option<Timestamp>,
+    /// The `valid_at` to stop before.
+    pub to: Option<Timestamp>,
+    pub known_at: Option<Timestamp>,
+    #[serde(default)]
+    pub newest_first: bool,
+}
+
+impl Reader {
+    /// `from` is the position of the first row wanted.
+    pub fn history(
+        &self,
+        id: Id,
+        filter: &HistoryFilter,
+        from: Option<Position>,
+        limit: usize,
+    ) -> Result<Page<HistoryView>> {
+        let mut window = Window {
+            first: (filter.from.unwrap_or(Timestamp::MIN), 0),
+            last: filter.to.map_or((Timestamp::MAX, u64::MAX), |to| (to, 0)),
+            known_at: self.as_of(When { valid_at: None, known_at: filter.known_at }).known_at,
+            newest_first: filter.newest_first,
+            limit: limit + 1,
+        };
+        match from {
+            Some(from) if filter.newest_first => window.last = window.last.min(from),
+            Some(from) => window.first = window.first.max(from),
+            None => {}
+        }
+        let mut items = Vec::new();
+        for track in
+            Track::ALL.into_iter().filter(|it| filter.track.is_none_or(|track| track == *it))
+        {
+            let rows = self.shared.history.rows((id, track), &window)?;
+            items.extend(rows.into_iter().map(|row| history_item(track, row)));
+        }
+        window.arrange(&mut items, |item| (item.valid_at, item.seq));
+        Ok(Page::of(items, limit, |item| format!("{}.{}", item.valid_at.0, item.seq)))
+    }
+
+    /// Up to `limit` of the events that follow `after`.
+    pub fn events(&self, mut after: u64, limit: usize) -> Result<Vec<EventView>> {
+        let mut found = Vec::new();
+        while found.len() < limit && after < self.seq() {
+            let wanted = limit - found.len();
+            let events = self.shared.log.read(after, wanted)?;
+            after = events.last().map_or(u64::MAX, |event| event.seq);
+            for event in events.iter().filter(|event| event.seq <= self.seq()).take(wanted) {
+                found.push(EventView::of(event)?);
+            }
+        }
+        Ok(found)
+    }
+}
+
+fn history_item(track: Track, row: Row) -> HistoryView {
+    let Row { seq, valid_at, recorded_at, flags, value } = row;
+    let on = |wanted| (track == wanted).then(|| value.clone());
+    HistoryView {
+        seq,
+        track,
+        valid_at,
+        recorded_at,
+        flags: flags.into(),
+        state: on(Track::State),
+        attributes: on(Track::Attributes),
+        available: on(Track::Availability).map(|absences| absences.text() == "[]"),
+        unavailable_because: on(Track::Availability),
+        change: on(Track::Entity),
+    }
+}

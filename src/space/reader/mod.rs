@@ -1,0 +1,100 @@
+//! Every read of a space goes through a [`Reader`], which sees one commit throughout.
+
+mod entities;
+mod facts;
+mod history;
+mod past;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+pub use entities::EntityFilter;
+pub use facts::FactFilter;
+pub use history::HistoryFilter;
+
+use super::{Committed, KindView, Reject, Shared, Tally, rejects};
+use crate::model::{AsOf, Text, Timestamp};
+
+#[derive(Debug, Deserialize, Serialize, ToSchema)]
+pub struct Page<Item> {
+    pub items: Vec<Item>,
+    /// The `cursor` for the rest, or null when there is no more.
+    pub next: Option<String>,
+}
+
+impl<Item> Page<Item> {
+    /// `items` has one more than `limit` if there is a next page, which starts at that one.
+    pub fn of(mut items: Vec<Item>, limit: usize, cursor: impl Fn(&Item) -> String) -> Page<Item> {
+        let next = items.get(limit).map(cursor);
+        items.truncate(limit);
+        Page { items, next }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct When {
+    /// What was true at this time. The default is `known_at`, or else now.
+    pub valid_at: Option<Timestamp>,
+    /// What had been recorded by this time. The default is the latest commit.
+    pub known_at: Option<Timestamp>,
+}
+
+pub struct Reader {
+    shared: Arc<Shared>,
+    committed: Committed,
+}
+
+impl Reader {
+    pub(super) fn new(shared: Arc<Shared>) -> Reader {
+        let committed = shared.committed.read().clone();
+        Reader { shared, committed }
+    }
+
+    /// The last durable event.
+    pub fn seq(&self) -> u64 {
+        self.committed.graph.seq
+    }
+
+    pub fn storage_error(&self) -> Option<String> {
+        self.committed.storage_error.as_deref().map(String::from)
+    }
+
+    pub fn tally(&self, connector: &str) -> Tally {
+        self.committed.tallies.get(connector).cloned().unwrap_or_default()
+    }
+
+    /// Each connector that has fed anything, with how many of its entities are active.
+    pub fn fed(&self) -> impl Iterator<Item = (&Text, usize)> {
+        let graph = &self.committed.graph;
+        graph.connectors().map(|id| (id, graph.fed_by(id).filter(|it| it.is_active()).count()))
+    }
+
+    pub fn rejects(&self, connector: &str) -> Result<Vec<Reject>> {
+        rejects::load(&self.shared.log, connector)
+    }
+
+    pub fn kinds(&self) -> Vec<KindView> {
+        let graph = &self.committed.graph;
+        let view = |(name, entities): (&str, _)| KindView {
+            name: name.into(),
+            nature: graph.nature(name),
+            entities,
+        };
+        graph.kinds().into_iter().map(view).collect()
+    }
+
+    fn as_of(&self, when: When) -> AsOf {
+        let latest = self.committed.graph.recorded_at;
+        AsOf {
+            valid_at: when
+                .valid_at
+                .or(when.known_at)
+                .unwrap_or_else(|| Timestamp::now().max(latest)),
+            known_at: when.known_at.map_or(latest, |known_at| known_at.min(latest)),
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! The shapes that readers are given.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::model::{
+    Absence, ArchiveReason, Event, Fact, Flag, Id, Json, Nature, State, Status, Timestamp, Track,
+};
+
+#[derive(Debug, Deserialize, Serialize, ToSchema)]
+#[schema(as = Entity)]
+pub struct EntityView {
+    pub id: Id,
+    pub kind: String,
+    pub nature: Nature,
+    pub name: String,
+    pub status: Status,
+    /// Its own area, or else its device's.
+    pub area: Option<Id>,
+    /// Its area's floor, or else its own.
+    pub floor: Option<Id>,
+    pub device: Option<Id>,
+    /// Null unless a connector feeds it or it is a helper.
+    pub live: Option<LiveView>,
+    /// What `POST /entities/{id}/actions` takes.
+    pub actions: Vec<String>,
+    /// A helper's type and rules.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub helper: Option<Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub email: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub archived_because: Option<ArchiveReason>,
+    /// Its connector marks its text for search by meaning.
+    pub index: bool,
+    pub created_at: Timestamp,
+}
+
+#[derive(Debug, Deserialize, Serialize, ToSchema)]
+#[schema(as = Live)]
+pub struct LiveView {
+    /// Null for a helper.
+    pub connector: Option<String>,
+    /// Its identity within the connector; a helper's is its id.
+    pub key: String,
+    /// A number, a string, or null when unknown.
+    #[schema(value_type = Json)]
+    pub state: State,
+    pub unit: Option<String>,
+    pub available: bool,
+    pub unavailable_because: Vec<Absence>,
+    pub attributes: Json,
+    /// When the state became what it is.
+    pub since: Option<Timestamp>,
+    /// When the source last spoke of it, not counting retained messages.
+    pub last_heard: Option<Timestamp>,
+    /// How the state was learned.
+    pub flags: Vec<Flag>,
+}
+
+#[derive(Debug, Deserialize, Serialize, ToSchema)]
+#[schema(as = Fact)]
+pub struct FactView {
+    pub id: Id,
+    pub subject: Id,
+    pub predicate: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub object: Option<Id>,
+    pub valid_from: Timestamp,
+    pub valid_to: Option<Timestamp>,
+    pub recorded_at: Timestamp,
+    /// `origin`, and whatever references were given with it.
+    pub source: Json,
+}
+
+impl FactView {
+    pub(super) fn of(fact: &Fact, known_at: Timestamp) -> FactView {
+        FactView {
+            id: fact.id,
+            subject: fact.claim.subject,
+            predicate: fact.claim.predicate.to_string(),
+            value: fact.claim.value.clone(),
+            object: fact.claim.object,
+            valid_from: fact.valid_from,
+            valid_to: fact.valid_to(known_at),
+            recorded_at: fact.recorded_at,
+            source: Json::of(&fact.source),
+        }
+    }
+}
+
+/// One change in an entity's past. Its `type` says which of the optional fields it has.
+#[derive(Debug, Deserialize, Serialize, ToSchema)]
+#[schema(as = HistoryItem)]
+pub struct HistoryView {
+    pub seq: u64,
+    #[serde(rename = "type")]
+    pub track: Track,
+    pub valid_at: Timestamp,
+    pub recorded_at: Timestamp,
+    pub flags: Vec<Flag>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attributes: Option<Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub available: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unavailable_because: Option<Json>,
+    /// What happened to the entity itself, under the name of its event type.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub change: Option<Json>,
+}
+
+/// An event of the log. Its other fields depend on its `type`.
+#[derive(Debug, Serialize, ToSchema)]
+#[schema(as = Event)]
+pub struct EventView {
+    pub seq: u64,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub recorded_at: Timestamp,
+    pub valid_at: Timestamp,
+    pub source: Json,
+    pub cause: Json,
+    #[serde(flatten)]
+    pub fields: BTreeMap<String, Json>,
+}
+
+impl EventView {
+    pub(super) fn of(event: &Event) -> serde_json::Result<EventView> {
+        let mut tagged: BTreeMap<String, _> = Json::of(&event.change).parse()?;
+        let (kind, fields) = tagged.pop_first().unwrap_or_default();
+        let Event { seq, recorded_at, valid_at, .. } = *event;
+        let (source, cause) = (Json::of(&event.source), Json::of(&event.cause));
+        Ok(EventView { seq, kind, recorded_at, valid_at, source, cause, fields })
+    }
+}
+
+#[derive(Debug, Deserialize, Serialize, ToSchema)]
+#[schema(as = Kind)]
+pub struct KindView {
+    pub name: String,
+    pub nature: Nature,
+    /// How many active entities are of this kind.
+    pub entities: usize,
+}

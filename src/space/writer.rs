@@ -1,0 +1,328 @@
+//! The one thread that changes a space. It decides jobs in order, commits them in groups, and
+//! answers each only once all that it relied on is durable.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use flume::RecvTimeoutError;
+use foldhash::HashMap;
+use tokio::sync::oneshot;
+
+use super::batch::Batch;
+use super::feed::{FeedState, Handover};
+use super::{Command, Link, Outcome, QUEUED_JOBS_MAX, Shared, WriteError, replay};
+use crate::graph::{Draft, Presences};
+use crate::model::{Cause, Source, Text};
+use crate::store::{pack, unpack};
+
+/// A batch this big commits without waiting, which bounds its memory.
+const BATCH_EVENTS_MAX: usize = 8_192;
+
+const TICK: Duration = Duration::from_millis(500);
+
+/// Last-heard times ride along with a commit this often. They never cause one.
+const PRESENCE_INTERVAL: Duration = Duration::from_secs(600);
+const PRESENCE_KEY: &str = "presence";
+
+type Reply = oneshot::Sender<Outcome>;
+
+pub(super) enum Job {
+    Execute { command: Command, source: Source, cause: Cause, reply: Reply },
+    Feed { feed: Arc<FeedState>, handover: Handover, reply: Reply },
+    Link { connector: Text, link: Link, reply: Reply },
+    ForgetAvailability { connector: Text, reply: Reply },
+    Stop(Reply),
+}
+
+/// A decided job whose answer waits for the commit.
+struct Waiting {
+    reply: Reply,
+    outcome: Outcome,
+    feed: Option<Arc<FeedState>>,
+}
+
+pub(super) struct Writer {
+    shared: Arc<Shared>,
+    batch: Batch,
+    waiting: Vec<Waiting>,
+    urgent: bool,
+    /// The log could not be reopened after a failure, so no job can be decided.
+    broken: Option<Arc<str>>,
+    links: HashMap<Text, Link>,
+    commit_interval: Duration,
+    next_commit: Instant,
+    last_tick: Instant,
+    presences_saved: Instant,
+    checkpoint_seq: u64,
+    checkpointer: Option<JoinHandle<()>>,
+}
+
+impl Writer {
+    pub fn new(
+        shared: Arc<Shared>,
+        checkpoint_seq: u64,
+        commit_interval: Duration,
+    ) -> Result<Writer> {
+        let now = Instant::now();
+        let mut writer = Writer {
+            batch: Batch::new(shared.clone()),
+            shared,
+            waiting: Vec::new(),
+            urgent: false,
+            broken: None,
+            links: HashMap::default(),
+            commit_interval,
+            next_commit: now,
+            last_tick: now,
+            presences_saved: now,
+            checkpoint_seq,
+            checkpointer: None,
+        };
+        // The counts saved at a clean stop are good for one start: a crash would leave them stale.
+        if writer.load_presences()? {
+            writer.save_presences(false)?;
+            writer.batch.has_durable_state = true;
+        }
+        Ok(writer)
+    }
+
+    pub fn run(mut self, queue: &flume::Receiver<Job>) {
+        loop {
+            let next_tick = self.last_tick + TICK;
+            let wake =
+                if self.batch.needs_commit() { next_tick.min(self.next_commit) } else { next_tick };
+            let first = match queue.recv_deadline(wake) {
+                Err(RecvTimeoutError::Disconnected) => return,
+                job => job.ok(),
+            };
+            for job in first.into_iter().chain(queue.try_iter().take(QUEUED_JOBS_MAX)) {
+                if let Job::Stop(reply) = job {
+                    reply.send(self.stop().map(|()| None).map_err(|it| unavailable(&it))).ok();
+                    return;
+                }
+                self.decide(job);
+            }
+            if self.last_tick.elapsed() >= TICK {
+                self.tick();
+            }
+            self.settle();
+        }
+    }
+
+    fn decide(&mut self, job: Job) {
+        let (reply, feed, decided) = match job {
+            Job::Execute { command, source, cause, reply } => {
+                (reply, None, self.if_working(|writer| writer.execute(command, source, cause)))
+            }
+            Job::Feed { feed, handover, reply } => {
+                let decided = self.if_working(|writer| writer.take(&feed, handover));
+                (reply, Some(feed), decided)
+            }
+            Job::Link { connector, link, reply } => {
+                self.links.insert(connector.clone(), link);
+                (
+                    reply,
+                    None,
+                    self.on_connection(&connector, |draft| draft.set_link(&connector, link)),
+                )
+            }
+            Job::ForgetAvailability { connector, reply } => (
+                reply,
+                None,
+                self.on_connection(&connector, |draft| draft.forget_availability(&connector)),
+            ),
+            Job::Stop(_) => unreachable!("`run` handles it"),
+        };
+        self.waiting.push(Waiting { reply, outcome: decided, feed });
+    }
+
+    /// An error from `step` is one of storage, and costs the whole batch.
+    fn if_working(&mut self, step: impl FnOnce(&mut Writer) -> Result<Outcome>) -> Outcome {
+        if let Some(error) = &self.broken {
+            return Err(WriteError::Unavailable(error.clone()));
+        }
+        step(self).unwrap_or_else(|error| {
+            self.fail(&error);
+            Err(unavailable(&error))
+        })
+    }
+
+    fn execute(&mut self, command: Command, source: Source, cause: Cause) -> Result<Outcome> {
+        let removed = match &command {
+            Command::RemoveConnector(connector) => Some(connector.clone()),
+            _ => None,
+        };
+        let outcome = self.batch.decide(source.into(), cause, |draft| draft.execute(command));
+        if let Some(connector) = removed.filter(|_| outcome.is_ok()) {
+            self.batch.clear_connector(&connector)?;
+            self.links.remove(&connector);
+        }
+        self.urgent = true;
+        Ok(outcome.map_err(WriteError::from))
+    }
+
+    fn take(&mut self, feed: &FeedState, handover: Handover) -> Result<Outcome> {
+        if feed.failed.load(Relaxed) {
+            return Ok(Err(WriteError::Unavailable("an earlier one was not".into())));
+        }
+        self.urgent |= handover.urgent;
+        let refusal =
+            self.batch.take(feed, handover).inspect_err(|_| feed.failed.store(true, Relaxed))?;
+        Ok(refusal.map_or(Ok(None), |refusal| Err(refusal.into())))
+    }
+
+    fn on_connection(&mut self, connector: &Text, decide: impl FnOnce(&mut Draft)) -> Outcome {
+        self.if_working(|writer| {
+            writer.batch.decide(Source::hub().into(), Cause::Connection(connector.clone()), decide);
+            writer.urgent = true;
+            Ok(Ok(None))
+        })
+    }
+
+    fn tick(&mut self) {
+        // Time spent stalled or suspended was not spent listening, so it is not silence.
+        let elapsed = self.last_tick.elapsed().min(4 * TICK);
+        self.last_tick = Instant::now();
+        if self.broken.is_some() {
+            return self.recover();
+        }
+        let (source, links) = (Arc::new(Source::hub()), &self.links);
+        for (connector, link) in links {
+            let cause = Cause::Connection(connector.clone());
+            self.batch.decide(source.clone(), cause, |draft| draft.set_link(connector, *link));
+        }
+        self.batch.decide(source, Cause::Timer(Text::default()), |draft| {
+            draft.pass_time(elapsed, |connector| links.get(connector) == Some(&Link::Up));
+        });
+    }
+
+    /// Commits if it is time to, and answers the jobs that then rely on nothing pending.
+    fn settle(&mut self) {
+        let urgent =
+            std::mem::take(&mut self.urgent) || self.batch.events.len() >= BATCH_EVENTS_MAX;
+        if self.batch.needs_commit() {
+            if !urgent && Instant::now() < self.next_commit {
+                return;
+            }
+            if let Err(error) = self.commit() {
+                return self.fail(&error);
+            }
+        }
+        self.batch.publish();
+        for Waiting { reply, outcome, feed } in self.waiting.drain(..) {
+            if let (Some(feed), Err(WriteError::Unavailable(_))) = (feed, &outcome) {
+                feed.failed.store(true, Relaxed);
+            }
+            reply.send(outcome).ok();
+        }
+        if replay::is_checkpoint_due(&self.batch.graph, &self.shared.history, self.checkpoint_seq) {
+            self.start_checkpoint();
+        }
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        if self.presences_saved.elapsed() >= PRESENCE_INTERVAL {
+            self.save_presences(false)?;
+        }
+        self.next_commit = Instant::now() + self.commit_interval;
+        let was_failing = self.shared.committed.read().storage_error.is_some();
+        self.batch.commit()?;
+        if was_failing {
+            tracing::info!("changes are being stored again");
+        }
+        Ok(())
+    }
+
+    /// Drops the batch, acknowledges none of it, and starts again from what the log holds.
+    fn fail(&mut self, error: &anyhow::Error) {
+        let message: Arc<str> = format!("{error:#}").into();
+        if self.shared.committed.write().storage_error.replace(message.clone()).is_none() {
+            tracing::error!("changes cannot be stored, so none are acknowledged: {message}");
+        }
+        for Waiting { reply, feed, .. } in self.waiting.drain(..) {
+            feed.inspect(|feed| feed.failed.store(true, Relaxed));
+            reply.send(Err(WriteError::Unavailable(message.clone()))).ok();
+        }
+        self.broken = Some(message);
+        self.recover();
+    }
+
+    fn recover(&mut self) {
+        self.batch = Batch::new(self.shared.clone());
+        if self.reload().is_ok() {
+            self.broken = None;
+        }
+    }
+
+    /// A commit that failed may be in the log all the same.
+    fn reload(&mut self) -> Result<()> {
+        let Writer { shared, batch, .. } = self;
+        shared.log.reopen()?;
+        replay::each_run(&shared.log, batch.graph.seq, &mut |_, _| {}, |events| {
+            events.iter().for_each(|event| batch.graph.apply(event));
+            shared.history.append(events);
+            batch.publish();
+            Ok(())
+        })?;
+        self.load_presences().map(drop)
+    }
+
+    /// Tells whether any had been saved.
+    fn load_presences(&mut self) -> Result<bool> {
+        let saved = self.shared.log.value(PRESENCE_KEY)?;
+        let readable = saved.as_deref().and_then(|packed| unpack(packed).ok());
+        let mut presences: Presences = readable.unwrap_or_default();
+        presences.catch_up(&self.batch.graph);
+        *self.shared.presences.lock() = presences;
+        Ok(saved.is_some())
+    }
+
+    fn save_presences(&mut self, with_counts: bool) -> Result<()> {
+        let presences = self.shared.presences.lock();
+        let packed =
+            if with_counts { pack(&*presences) } else { pack(&presences.without_counts()) };
+        self.batch.state.insert(PRESENCE_KEY.into(), Some(packed?));
+        self.presences_saved = Instant::now();
+        Ok(())
+    }
+
+    /// Waits for the one before, so that history in memory stays bounded behind a slow disk.
+    fn start_checkpoint(&mut self) {
+        self.finish_checkpoint();
+        let (shared, graph) = (self.shared.clone(), self.batch.graph.clone());
+        self.checkpoint_seq = graph.seq;
+        shared.history.freeze();
+        self.checkpointer = Some(std::thread::spawn(move || {
+            if let Err(error) = shared.history.checkpoint(&graph) {
+                tracing::warn!("a checkpoint failed, so the next start will be slower: {error:#}");
+            }
+        }));
+    }
+
+    fn finish_checkpoint(&mut self) {
+        if let Some(checkpointer) = self.checkpointer.take() {
+            checkpointer.join().ok();
+        }
+    }
+
+    fn stop(&mut self) -> Result<()> {
+        self.save_presences(true)?;
+        (self.batch.has_durable_state, self.urgent) = (true, true);
+        self.settle();
+        if self.batch.graph.seq > self.checkpoint_seq {
+            self.start_checkpoint();
+        }
+        self.finish_checkpoint();
+        self.shared.history.close();
+        self.shared.log.close();
+        let error = self.shared.committed.read().storage_error.clone();
+        error.map_or(Ok(()), |error| Err(anyhow::anyhow!(error)))
+    }
+}
+
+fn unavailable(error: &anyhow::Error) -> WriteError {
+    WriteError::Unavailable(format!("{error:#}").into())
+}

@@ -1,0 +1,113 @@
+//! The data folder: its lock, its format version, and where things are in it.
+
+use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+
+/// Raised whenever a release stores something that the one before could not read.
+const FORMAT: u32 = 1;
+
+/// A data folder that this process alone is using, until the value is dropped.
+pub struct DataFolder {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl DataFolder {
+    pub fn open_or_create(path: &Path) -> Result<DataFolder> {
+        let cannot = || format!("cannot use {} as the data folder", path.display());
+        DirBuilder::new().recursive(true).mode(0o700).create(path).with_context(cannot)?;
+        let folder = DataFolder::lock(path)?;
+        if !path.join("format").exists() {
+            fs::set_permissions(path, fs::Permissions::from_mode(0o700)).with_context(cannot)?;
+            write_private(&path.join("format"), &format!("{FORMAT}\n")).with_context(cannot)?;
+        }
+        folder.check_format()
+    }
+
+    pub fn open(path: &Path) -> Result<DataFolder> {
+        if !path.join("format").exists() {
+            bail!("{} is not a Cairn data folder", path.display());
+        }
+        DataFolder::lock(path)?.check_format()
+    }
+
+    fn lock(path: &Path) -> Result<DataFolder> {
+        let cannot = || format!("cannot lock the data folder {}", path.display());
+        let lock = File::create(path.join("lock")).with_context(cannot)?;
+        // `is_in_use` holds the lock for an instant, which is not worth failing over.
+        let locked = lock.try_lock().or_else(|_| {
+            std::thread::sleep(Duration::from_millis(100));
+            lock.try_lock()
+        });
+        match locked {
+            Ok(()) => Ok(DataFolder { path: path.into(), _lock: lock }),
+            Err(TryLockError::WouldBlock) => {
+                bail!("another Cairn is already using the data folder {}", path.display())
+            }
+            Err(TryLockError::Error(error)) => Err(error).with_context(cannot),
+        }
+    }
+
+    fn check_format(self) -> Result<DataFolder> {
+        let file = self.path.join("format");
+        let text =
+            fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))?;
+        let found: u32 = (text.trim().parse())
+            .map_err(|_| anyhow!("{} does not hold a format version", file.display()))?;
+        if found > FORMAT {
+            bail!(
+                "the data in {} has format {found}, which is newer than this Cairn reads \
+                 (format {FORMAT}), so upgrade Cairn",
+                self.path.display()
+            );
+        }
+        Ok(self)
+    }
+
+    /// Whether a hub is running on the folder.
+    pub fn is_in_use(path: &Path) -> bool {
+        let lock = File::open(path.join("lock"));
+        lock.is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn default_space(&self) -> PathBuf {
+        self.path.join("spaces/default")
+    }
+}
+
+/// Replaces a file whole, durably, with one that only its owner can read.
+pub fn write_private(path: &Path, text: &str) -> io::Result<()> {
+    let draft = path.with_extension("new");
+    remove_if_present(&draft)?;
+    let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&draft)?;
+    file.write_all(text.as_bytes())?;
+    file.sync_all()?;
+    rename_durably(&draft, path)
+}
+
+pub(super) fn rename_durably(from: &Path, to: &Path) -> io::Result<()> {
+    fs::rename(from, to)?;
+    sync_parent(to)
+}
+
+/// A new name survives a power cut only once its folder is synced.
+pub(super) fn sync_parent(path: &Path) -> io::Result<()> {
+    let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty());
+    File::open(parent.unwrap_or(Path::new(".")))?.sync_all()
+}
+
+pub(super) fn remove_if_present(path: &Path) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        outcome => outcome,
+    }
+}

@@ -1,0 +1,205 @@
+//! Each entity's past. Recent rows wait in memory, and move to the views file at a checkpoint.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use anyhow::Result;
+use foldhash::HashMap;
+use parking_lot::RwLock;
+
+use super::chunk::{self, Chunk, Row, Span};
+use super::views::{Timeline, Views};
+use crate::graph::Graph;
+use crate::model::{AsOf, Event, Timestamp};
+
+/// A row's place on its timeline: by `valid_at`, then by `seq`.
+pub type Position = (Timestamp, u64);
+
+/// The rows wanted from a timeline.
+pub struct Window {
+    /// Both ends are included.
+    pub first: Position,
+    pub last: Position,
+    pub known_at: Timestamp,
+    pub newest_first: bool,
+    pub limit: usize,
+}
+
+impl Window {
+    /// Every row up to a time.
+    pub fn until(as_of: AsOf) -> Window {
+        let (first, last) = ((Timestamp::MIN, 0), (as_of.valid_at, u64::MAX));
+        Window { first, last, known_at: as_of.known_at, newest_first: false, limit: usize::MAX }
+    }
+
+    fn overlaps(&self, span: &Span) -> bool {
+        span.latest >= self.first.0
+            && span.earliest <= self.last.0
+            && span.first_recorded <= self.known_at
+    }
+
+    fn holds<Value>(&self, row: &Row<Value>) -> bool {
+        (self.first..=self.last).contains(&(row.valid_at, row.seq))
+            && row.recorded_at <= self.known_at
+    }
+
+    /// Puts rows in the window's order, and drops those past its limit.
+    pub fn arrange<Item>(&self, items: &mut Vec<Item>, position: impl Fn(&Item) -> Position) {
+        match self.newest_first {
+            true => items.sort_by_key(|item| Reverse(position(item))),
+            false => items.sort_by_key(position),
+        }
+        items.truncate(self.limit);
+    }
+}
+
+type Chunks = HashMap<Timeline, Vec<Chunk>>;
+
+#[derive(Default)]
+struct Recent {
+    open: Chunks,
+    open_bytes: usize,
+    /// Handed to a checkpoint that has not been stored yet.
+    frozen: Vec<Arc<Chunks>>,
+}
+
+pub struct History {
+    views: Views,
+    recent: RwLock<Recent>,
+}
+
+impl History {
+    pub fn new(views: Views) -> History {
+        History { views, recent: RwLock::default() }
+    }
+
+    pub fn close(&self) {
+        self.views.close();
+    }
+
+    pub fn append(&self, events: &[Event]) {
+        let recent = &mut *self.recent.write();
+        for event in events {
+            let Some(timeline) = event.change.track() else { continue };
+            let chunks = recent.open.entry(timeline).or_default();
+            if chunks.last().is_none_or(Chunk::is_full) {
+                chunks.reserve_exact(1);
+                chunks.push(Chunk::starting_with(event));
+            }
+            let (value, last) = (event.change.value(), chunks.len() - 1);
+            chunks[last].push(event, value.text());
+            recent.open_bytes += value.text().len();
+        }
+    }
+
+    /// The size of the values that no checkpoint has taken yet.
+    pub fn open_bytes(&self) -> usize {
+        self.recent.read().open_bytes
+    }
+
+    /// Sets aside all that has been appended, for the next [`History::checkpoint`].
+    pub fn freeze(&self) {
+        let recent = &mut *self.recent.write();
+        recent.frozen.push(Arc::new(std::mem::take(&mut recent.open)));
+        recent.open_bytes = 0;
+    }
+
+    /// Stores what is frozen, with the graph as it was then. Appends and reads go on meanwhile.
+    pub fn checkpoint(&self, graph: &Graph) -> Result<()> {
+        let frozen = self.recent.read().frozen.clone();
+        let mut chunks: Vec<(Timeline, &Chunk)> = (frozen.iter().flat_map(|chunks| chunks.iter()))
+            .flat_map(|(timeline, chunks)| chunks.iter().map(|chunk| (*timeline, chunk)))
+            .collect();
+        chunks.sort_unstable_by_key(|(timeline, chunk)| (*timeline, chunk.span.first_seq));
+        self.views.save(graph, chunks)?;
+        self.recent.write().frozen.drain(..frozen.len());
+        Ok(())
+    }
+
+    /// The row in force at a time.
+    pub fn at(&self, timeline: Timeline, as_of: AsOf) -> Result<Option<Row>> {
+        let window = Window { newest_first: true, limit: 1, ..Window::until(as_of) };
+        Ok(self.rows(timeline, &window)?.pop())
+    }
+
+    pub fn rows(&self, timeline: Timeline, window: &Window) -> Result<Vec<Row>> {
+        let mut found: Vec<Row> = Vec::new();
+        for (span, in_memory) in self.chunks(timeline, window)? {
+            // Late data makes chunks overlap, so a full page does not end the search by itself.
+            let is_past_page = |last: &Row| match window.newest_first {
+                true => span.latest < last.valid_at,
+                false => span.earliest > last.valid_at,
+            };
+            if found.len() == window.limit && found.last().is_some_and(is_past_page) {
+                break;
+            }
+            let bytes = in_memory.map_or_else(|| self.views.chunk(timeline, &span), Ok)?;
+            let mut rows = chunk::rows(&span, &bytes)?;
+            rows.retain(|row| window.holds(row));
+            window.arrange(&mut rows, |row| (row.valid_at, row.seq));
+            for row in rows {
+                found.push(row.own()?);
+            }
+            window.arrange(&mut found, |row| (row.valid_at, row.seq));
+        }
+        Ok(found)
+    }
+
+    /// The chunks that a window touches, nearest its start first, with the bytes of recent ones.
+    fn chunks(&self, timeline: Timeline, window: &Window) -> Result<Vec<(Span, Option<Vec<u8>>)>> {
+        // Memory is read before the file, so a checkpoint in between repeats a chunk and hides none.
+        let mut chunks = BTreeMap::new();
+        let recent = self.recent.read();
+        let tables = recent.frozen.iter().map(|frozen| &**frozen).chain([&recent.open]);
+        for chunk in tables.filter_map(|table| table.get(&timeline)).flatten() {
+            if window.overlaps(&chunk.span) {
+                chunks.insert(chunk.span.first_seq, (chunk.span, Some(chunk.bytes.clone())));
+            }
+        }
+        drop(recent);
+        for span in self.views.spans(timeline)?.into_iter().filter(|span| window.overlaps(span)) {
+            chunks.entry(span.first_seq).or_insert((span, None));
+        }
+        let mut chunks: Vec<_> = chunks.into_values().collect();
+        chunks.sort_by_key(
+            |(span, _)| if window.newest_first { -span.latest.0 } else { span.earliest.0 },
+        );
+        Ok(chunks)
+    }
+
+    /// Digests of the rows in the views file.
+    pub fn stored_digests(&self) -> Result<Digests> {
+        let mut digests = Digests::default();
+        self.views.each_chunk(|timeline, span, bytes| {
+            chunk::rows(span, bytes)?.iter().for_each(|row| digests.add_row(timeline, row));
+            Ok(())
+        })?;
+        Ok(digests)
+    }
+}
+
+/// A fingerprint of each timeline, to compare two histories without holding either.
+#[derive(Default)]
+pub struct Digests(BTreeMap<Timeline, u64>);
+
+impl Digests {
+    pub fn add(&mut self, event: &Event) {
+        let Event { seq, valid_at, recorded_at, .. } = *event;
+        if let Some(timeline) = event.change.track() {
+            let (flags, value) = (event.change.flags(), event.change.value());
+            self.add_row(timeline, &Row { seq, valid_at, recorded_at, flags, value: value.text() });
+        }
+    }
+
+    fn add_row(&mut self, timeline: Timeline, row: &Row<&str>) {
+        let digest = self.0.entry(timeline).or_default();
+        *digest = foldhash::quality::FixedState::default().hash_one((*digest, row));
+    }
+
+    /// The first timeline on which the two disagree.
+    pub fn difference(&self, other: &Digests) -> Option<Timeline> {
+        self.0.keys().chain(other.0.keys()).find(|it| self.0.get(it) != other.0.get(it)).copied()
+    }
+}

@@ -1,0 +1,137 @@
+//! The variables that a template sees. Each is worked out when first used, and only once.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use minijinja::Value;
+use minijinja::value::{Enumerator, Object};
+
+use crate::model::Text;
+
+/// What a template may write beyond twice the size of its payload.
+const OUTPUT_BYTES_MAX: usize = 1 << 20;
+
+#[derive(Debug, Default)]
+pub struct Payload {
+    pub text: Text,
+    /// Stands for `value_json` where the text is not JSON, as with a form.
+    pub fields: Option<Value>,
+    pub topic: Text,
+    /// Between the levels of a topic; `/` if not set.
+    pub separator: Option<char>,
+    pub headers: Headers,
+    pub vars: Value,
+    pub input: &'static str,
+    /// Variables that only some inputs have, such as a poll's `cursor`.
+    pub extra: Vec<(&'static str, Value)>,
+}
+
+#[derive(Debug)]
+struct Parsed {
+    payload: Payload,
+    json: OnceLock<Result<Value, String>>,
+    topic_parts: OnceLock<Value>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Scope {
+    parsed: Arc<Parsed>,
+    item: Option<Value>,
+}
+
+impl Scope {
+    /// The variables of a payload.
+    pub const NAMES: [&str; 8] =
+        ["value", "value_json", "topic", "topic_parts", "headers", "vars", "input", "item"];
+
+    pub fn new(payload: Payload) -> Scope {
+        let parsed = Parsed { payload, json: OnceLock::new(), topic_parts: OnceLock::new() };
+        Scope { parsed: Arc::new(parsed), item: None }
+    }
+
+    pub fn with_item(&self, item: Value) -> Scope {
+        Scope { parsed: self.parsed.clone(), item: Some(item) }
+    }
+
+    pub fn text(&self) -> &str {
+        &self.parsed.payload.text
+    }
+
+    pub fn topic(&self) -> &str {
+        &self.parsed.payload.topic
+    }
+
+    pub(super) fn get(&self, name: &str) -> Option<Value> {
+        let Parsed { payload, topic_parts, .. } = &*self.parsed;
+        let split = || payload.topic.split(payload.separator.unwrap_or('/')).collect();
+        match name {
+            "value" => Some(payload.text.as_str().into()),
+            "value_json" => self.json().as_ref().ok().cloned(),
+            "topic" => Some(payload.topic.as_str().into()),
+            "topic_parts" => Some(topic_parts.get_or_init(split).clone()),
+            "headers" => Some(Value::from_object(payload.headers.clone())),
+            "vars" => Some(payload.vars.clone()),
+            "input" => Some(payload.input.into()),
+            "item" => self.item.clone(),
+            _ => payload
+                .extra
+                .iter()
+                .find(|(extra, _)| *extra == name)
+                .map(|(_, value)| value.clone()),
+        }
+    }
+
+    fn json(&self) -> &Result<Value, String> {
+        let Parsed { payload, json, .. } = &*self.parsed;
+        json.get_or_init(|| match &payload.fields {
+            Some(fields) => Ok(fields.clone()),
+            None => super::parse_json(&payload.text).map_err(|error| error.to_string()),
+        })
+    }
+
+    /// Why the payload is not JSON, if a template has tried to read it as that.
+    pub(super) fn json_problem(&self) -> Option<&str> {
+        self.parsed.json.get()?.as_ref().err().map(String::as_str)
+    }
+
+    pub(super) fn output_bytes_max(&self) -> usize {
+        OUTPUT_BYTES_MAX + 2 * self.parsed.payload.text.len()
+    }
+
+    pub(super) fn to_value(&self) -> Value {
+        Value::from_object(self.clone())
+    }
+}
+
+impl Object for Scope {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        self.get(key.as_str()?)
+    }
+
+    fn get_value_by_str(self: &Arc<Self>, key: &str) -> Option<Value> {
+        self.get(key)
+    }
+}
+
+/// Headers, found by name in any letter case.
+#[derive(Clone, Debug, Default)]
+pub struct Headers(Option<Arc<BTreeMap<String, String>>>);
+
+impl<Name: AsRef<str>, Value: Into<String>> FromIterator<(Name, Value)> for Headers {
+    fn from_iter<I: IntoIterator<Item = (Name, Value)>>(headers: I) -> Headers {
+        let lowered = |(name, value): (Name, Value)| (name.as_ref().to_lowercase(), value.into());
+        Headers(Some(Arc::new(headers.into_iter().map(lowered).collect())))
+    }
+}
+
+impl Object for Headers {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        self.0.as_ref()?.get(&key.as_str()?.to_lowercase()).map(Value::from)
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Values(
+            self.0.iter().flat_map(|headers| headers.keys()).map(Value::from).collect(),
+        )
+    }
+}
