@@ -1,4 +1,4 @@
-//! `rename`, `move`, `remove` and `restore`, which work on any entity.
+//! `add`, `rename`, `move`, `remove` and `restore`, which work on any entity.
 
 use anyhow::Result;
 use reqwest::Method;
@@ -11,6 +11,8 @@ use crate::space::EntityView;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Make an entity that no connector feeds, such as a contact
+    Add(New),
     /// Give an entity or a place a name of your own
     Rename {
         /// Its name, key or id
@@ -39,6 +41,22 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
+pub struct New {
+    /// One word, such as floor, area, device or contact
+    kind: String,
+    name: String,
+    /// The area that it is in
+    #[arg(long)]
+    area: Option<String>,
+    /// The floor that it is on
+    #[arg(long)]
+    floor: Option<String>,
+    /// A contact's address, by which connectors know the same person
+    #[arg(long)]
+    email: Option<String>,
+}
+
+#[derive(clap::Args)]
 #[group(required = true)]
 pub struct Destination {
     /// Into this area; "" for none
@@ -54,6 +72,7 @@ pub struct Destination {
 
 pub async fn run(command: Command, client: &Client) -> Result<()> {
     match command {
+        Command::Add(new) => add(new, client).await,
         Command::Rename { entity, name } => {
             let entity = patch(client, &entity, json!({ "name": name })).await?;
             client.print(&entity, |entity| format!("It is now called {}.", entity.name))
@@ -68,6 +87,14 @@ pub async fn run(command: Command, client: &Client) -> Result<()> {
         Command::Restore { entity } => client
             .print(&post(client, &entity, "restore").await?, |it| format!("Restored {}.", it.name)),
     }
+}
+
+pub async fn add(New { kind, name, area, floor, email }: New, client: &Client) -> Result<()> {
+    let area = client.optional_id(area.as_deref(), Some(AREA)).await?;
+    let floor = client.optional_id(floor.as_deref(), Some(FLOOR)).await?;
+    let body = json!({ "kind": kind, "name": name, "area": area, "floor": floor, "email": email });
+    let entity: EntityView = client.write(Method::POST, &["entities"], &body).await?;
+    client.print(&entity, |entity| format!("The {kind} {} has the id {}.", entity.name, entity.id))
 }
 
 async fn move_to(client: &Client, entity: &str, to: Destination) -> Result<()> {

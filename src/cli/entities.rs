@@ -31,6 +31,9 @@ pub struct Args {
     /// Only what has this state
     #[arg(long, allow_hyphen_values = true)]
     state: Option<String>,
+    /// Only what has this relationship, such as installed_by:Alice
+    #[arg(long, value_name = "PREDICATE:ENTITY")]
+    fact: Option<String>,
     /// What to list in place of the active ones
     #[arg(long, value_parser = ["active", "archived", "forgotten"])]
     status: Option<String>,
@@ -57,7 +60,14 @@ impl When {
 
 pub async fn run(args: Args, client: &Client) -> Result<()> {
     let shows_places = args.kind.is_some() || args.status.is_some();
+    let fact = match args.fact.as_ref().and_then(|fact| fact.split_once(':')) {
+        Some((predicate, object)) => {
+            Some(format!("{predicate}:{}", client.id_of(object, None).await?))
+        }
+        None => args.fact,
+    };
     let filters = [
+        ("fact", fact),
         ("q", Some(args.words.join(" "))),
         ("kind", args.kind),
         ("nature", args.nature),

@@ -1,10 +1,9 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use reqwest::Method;
-use serde_json::json;
 
 use super::client::Client;
+use super::edit;
 use super::output::table;
 use crate::model::Id;
 use crate::model::kind::{AREA, FLOOR, PLACES};
@@ -20,17 +19,7 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Make a floor, an area or a device
-    Add {
-        #[arg(value_parser = PLACES)]
-        kind: String,
-        name: String,
-        /// The floor that it is on
-        #[arg(long)]
-        floor: Option<String>,
-        /// The area that a device is in
-        #[arg(long)]
-        area: Option<String>,
-    },
+    Add(edit::New),
 }
 
 pub fn is_place(entity: &EntityView) -> bool {
@@ -38,14 +27,10 @@ pub fn is_place(entity: &EntityView) -> bool {
 }
 
 pub async fn run(args: Args, client: &Client) -> Result<()> {
-    let Some(Command::Add { kind, name, floor, area }) = args.command else {
-        return list(client).await;
-    };
-    let floor = client.optional_id(floor.as_deref(), Some(FLOOR)).await?;
-    let area = client.optional_id(area.as_deref(), Some(AREA)).await?;
-    let body = json!({ "kind": kind, "name": name, "floor": floor, "area": area });
-    let place: EntityView = client.write(Method::POST, &["entities"], &body).await?;
-    client.print(&place, |place| format!("The {kind} {} is {}.", place.name, place.id))
+    match args.command {
+        Some(Command::Add(new)) => edit::add(new, client).await,
+        None => list(client).await,
+    }
 }
 
 async fn list(client: &Client) -> Result<()> {

@@ -59,6 +59,8 @@ fn start_logging() -> Result<()> {
     let level = level.map_err(|_| anyhow!("CAIRN_LOG must be off, error, warn or info"))?;
     let lines = tracing_subscriber::fmt::layer()
         .with_target(false)
+        // On a full disk, complaining that a line could not be written would panic.
+        .log_internal_errors(false)
         .with_writer(std::io::stderr)
         .with_ansi(std::io::stderr().is_terminal());
     // Libraries log at each reconnection, and may quote what they were given.

@@ -1,1 +1,149 @@
+//! What only a made-up clock can show. The rest is tested end to end.
 
+use std::time::Duration;
+
+use super::{Command, Draft, Graph, Link, Past, Presences, Stamp};
+use crate::model::{
+    Arrival, Cause, Entity, Event, Id, Json, Listing, Observation, Profile, Report, Source, State,
+    Status, Timestamp, Track,
+};
+
+const YEAR: Duration = Duration::from_secs(365 * 86_400);
+const MINUTE: Duration = Duration::from_secs(60);
+const START: Timestamp = Timestamp(1_800_000_000_000_000);
+
+/// Nothing is ever committed, so the whole past is in the pending events.
+#[derive(Default)]
+struct World {
+    graph: Graph,
+    presences: Presences,
+    events: Vec<Event>,
+}
+
+impl Past for () {
+    fn value_at(&self, _: Id, _: Track, _: Timestamp) -> Option<(Timestamp, Json)> {
+        None
+    }
+}
+
+impl World {
+    fn at(&mut self, now: Timestamp) -> Draft<'_> {
+        let stamp =
+            Stamp { now, source: Source::connector("c").into(), cause: Cause::Webhook(None) };
+        Draft::new(&mut self.graph, &mut self.presences, &mut self.events, &(), stamp)
+    }
+
+    fn hear(&mut self, now: Timestamp, arrival: Arrival, reports: Vec<Report>) {
+        self.at(now)
+            .observe("c", &Observation { arrival, reports, reachability: Vec::new() }, 100)
+            .unwrap();
+    }
+
+    fn entity(&self) -> &Entity {
+        self.graph.by_key("c", "k").unwrap()
+    }
+
+    fn state_after(&mut self, now: Timestamp, state: &str, time: Option<Timestamp>) -> String {
+        self.hear(now, Arrival::Live, vec![Report { time, ..report(state) }]);
+        self.entity().live.state.to_string()
+    }
+
+    fn status_after_listing(
+        &mut self,
+        began: Timestamp,
+        now: Timestamp,
+        reports: Vec<Report>,
+    ) -> Status {
+        let listing = Listing { began, unchanged: Vec::new(), exhaustive: true };
+        self.hear(now, Arrival::Polled(listing.into()), reports);
+        self.entity().status()
+    }
+}
+
+fn report(state: &str) -> Report {
+    let profile = Profile {
+        kind: "sensor".into(),
+        listed: Some(true),
+        stale_after_ms: Some(600_000),
+        archive_after_ms: Some(3_600_000),
+        ..Profile::default()
+    };
+    Report { key: "k".into(), state: Some(State::Text(state.into())), profile, ..Report::default() }
+}
+
+#[test]
+fn a_clock_that_goes_back_freezes_no_state_and_keeps_the_log_in_order() {
+    let mut world = World::default();
+    world.state_after(START, "before", None);
+    assert_eq!(world.state_after(Timestamp(0), "booted in 1970", None), "booted in 1970");
+    assert_eq!(world.state_after(Timestamp(9), "dated", Some(START.plus(MINUTE))), "dated");
+    assert!(world.events.is_sorted_by_key(|event| (event.recorded_at, event.valid_at)));
+}
+
+#[test]
+fn a_clock_that_was_ahead_does_not_make_later_reports_late() {
+    let mut world = World::default();
+    world.state_after(START.plus(YEAR), "stamped next year", None);
+    let (now, earlier) = (START.plus(MINUTE), Some(START));
+    assert_eq!(world.state_after(now, "dated today", Some(now)), "dated today");
+    assert_eq!(world.state_after(now, "really late", earlier), "dated today");
+    assert_eq!(world.state_after(now, "undated", None), "undated");
+}
+
+#[test]
+fn only_elapsed_time_is_silence_and_only_while_connected_does_it_archive() {
+    let mut world = World::default();
+    world.state_after(START, "on", None);
+    let mut wait = |minutes, is_up| {
+        (0..minutes).for_each(|_| world.at(START.plus(YEAR)).pass_time(MINUTE, |_| is_up));
+        (world.entity().live.absences.is_empty(), world.entity().status())
+    };
+    assert_eq!(wait(10, true), (true, Status::Active));
+    assert_eq!(wait(1_000, false), (false, Status::Active));
+    assert_eq!(wait(50, true), (false, Status::Active));
+    assert_eq!(wait(1, true), (false, Status::Archived));
+}
+
+#[test]
+fn a_listing_that_began_before_a_removal_does_not_undo_it() {
+    let mut world = World::default();
+    let minute = |count| START.plus(MINUTE * count);
+    world.state_after(START, "open", None);
+    world.hear(minute(2), Arrival::Live, vec![Report { removed: true, ..report("") }]);
+    assert_eq!(
+        world.status_after_listing(minute(1), minute(3), vec![report("open")]),
+        Status::Archived
+    );
+    assert_eq!(
+        world.status_after_listing(minute(4), minute(5), vec![report("open")]),
+        Status::Active
+    );
+}
+
+#[test]
+fn a_listing_does_not_miss_what_was_reported_while_it_was_being_read() {
+    let mut world = World::default();
+    let minute = |count| START.plus(MINUTE * count);
+    world.state_after(minute(1), "open", None);
+    assert_eq!(world.status_after_listing(minute(0), minute(2), Vec::new()), Status::Active);
+    assert_eq!(world.status_after_listing(minute(3), minute(4), Vec::new()), Status::Active);
+    assert_eq!(world.status_after_listing(minute(5), minute(6), Vec::new()), Status::Archived);
+}
+
+#[test]
+fn replaying_the_events_gives_the_graph_that_deciding_did() {
+    let mut world = World::default();
+    let profile =
+        Profile { area: Some("Hall".into()), floor: Some("Ground".into()), ..report("").profile };
+    world.hear(START, Arrival::Live, vec![Report { profile, ..report("on") }]);
+    world.at(START).set_link("c", Link::Down);
+    world.at(START).execute(Command::Forget(Id(1))).unwrap_err();
+    world.at(START).execute(Command::RemoveConnector("c".into())).unwrap();
+
+    let mut replayed = Graph::default();
+    world.events.iter().for_each(|event| replayed.apply(event));
+    assert_eq!(replayed, world.graph);
+    let mut stored: Graph = Json::of(&replayed).parse().unwrap();
+    stored.reindex();
+    assert_eq!(stored, world.graph);
+}

@@ -203,3 +203,61 @@ impl Digests {
         self.0.keys().chain(other.0.keys()).find(|it| self.0.get(it) != other.0.get(it)).copied()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::model::{Cause, Change, Flags, Id, Source, State, Track};
+
+    fn event(seq: u64, valid_at: i64) -> Event {
+        Event {
+            seq,
+            recorded_at: Timestamp(seq.cast_signed()),
+            valid_at: Timestamp(valid_at),
+            source: Source::hub().into(),
+            cause: Cause::Webhook(None),
+            change: Change::State { entity: Id(1), state: State::Unknown, flags: Flags::default() },
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(64))]
+
+        /// Each run of rows is left open, frozen or checkpointed.
+        #[test]
+        fn a_window_gives_what_sorting_all_the_rows_would(
+            runs in vec((vec(0..40_i64, 1..12), 0..3), 1..7),
+            (first, last, known_at) in (0..20_i64, 20..40_i64, 0..80_i64),
+            (newest_first, limit) in (any::<bool>(), 1..15_usize),
+        ) {
+            let folder = tempfile::tempdir().unwrap();
+            let history = History::new(Views::open(&folder.path().join("views")).unwrap().0);
+            let mut all: Vec<Position> = Vec::new();
+            for (times, fate) in runs {
+                for time in times {
+                    all.push((Timestamp(time), all.len() as u64 + 1));
+                    history.append(&[event(all.len() as u64, time)]);
+                }
+                if fate > 0 {
+                    history.freeze();
+                }
+                if fate > 1 {
+                    history.checkpoint(&Graph::default()).unwrap();
+                }
+            }
+            all.retain(|(time, seq)| (first..=last).contains(&time.0) && seq.cast_signed() <= known_at);
+            all.sort();
+            if newest_first {
+                all.reverse();
+            }
+            all.truncate(limit);
+            let (first, last) = ((Timestamp(first), 0), (Timestamp(last), u64::MAX));
+            let window = Window { first, last, known_at: Timestamp(known_at), newest_first, limit };
+            let rows = history.rows((Id(1), Track::State), &window).unwrap();
+            prop_assert_eq!(rows.iter().map(|row| (row.valid_at, row.seq)).collect::<Vec<_>>(), all);
+        }
+    }
+}

@@ -14,7 +14,7 @@ use serde_json::Value;
 pub use brokers::{Mosquitto, Nats};
 pub use certificates::Certificates;
 pub use hub::{Hub, SECRET, WEBHOOK};
-pub use process::{until, until_some};
+pub use process::until;
 pub use publisher::Publisher;
 pub use relay::Relay;
 pub use web::{Answer, Web};

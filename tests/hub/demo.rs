@@ -1,0 +1,47 @@
+#![cfg(feature = "broker")]
+
+use serde_json::Value;
+
+use crate::rig::{Hub, assert_has, until};
+
+#[test]
+fn the_demo_runs_apart_from_the_users_data_and_what_it_suggests_works() {
+    let mut hub = Hub::prepare("", &[("mine", "not for the demo".into())]);
+    hub.server.command.arg("--demo");
+    let list = |hub: &Hub, arguments: &[&str]| {
+        serde_json::from_str::<Vec<Value>>(&hub.run(&[arguments, &["--json"]].concat()).unwrap())
+            .unwrap()
+    };
+    for _ in 0..2 {
+        hub.launch();
+        until("the task list", || {
+            list(&hub, &["connectors"])
+                .iter()
+                .all(|it| it["connected"] == true && it["received"] != 0)
+        });
+        let counts = ["floor", "area", "light", "sensor", "helper", "contact"]
+            .map(|kind| list(&hub, &["entities", "--kind", kind]).len());
+        assert_eq!(counts, [2, 6, 6, 13, 7, 2]);
+        assert_eq!(hub.run(&["rejects"]).unwrap(), "Nothing has been rejected.\n");
+        hub.stop();
+    }
+    assert!(!hub.path("data/spaces").exists() && hub.path("data/demo/spaces").exists());
+    assert_has(
+        hub.run(&["check", "--connectors", "data/demo/connectors"]).unwrap(),
+        "tasks.toml: ok",
+    );
+
+    hub.launch();
+    let log = hub.server.log();
+    let suggestions: Vec<&str> = log
+        .lines()
+        .filter(|line| line.contains(" # ") && !line.contains("--follow"))
+        .take(5)
+        .collect();
+    assert_eq!(suggestions.len(), 5);
+    for suggestion in suggestions {
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", suggestion]).env_clear().current_dir(hub.home.path());
+        assert!(!crate::rig::hub::outcome(&mut shell).unwrap().is_empty(), "{suggestion}");
+    }
+}

@@ -1,0 +1,80 @@
+//! The manual against the program.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::rig::Hub;
+use crate::rig::hub::{cairn, outcome};
+
+fn page(name: &str) -> String {
+    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(name)).unwrap()
+}
+
+#[test]
+fn every_connector_file_in_the_manual_passes_check() {
+    let (home, mut checked) = (tempfile::tempdir().unwrap(), 0);
+    for name in ["README.md", "docs/first-sensor.md", "docs/connectors.md", "docs/inputs.md"] {
+        for block in
+            page(name).split("```toml\n").skip(1).map(|rest| rest.split("```").next().unwrap())
+        {
+            let has_input = ["[mqtt]", "[nats]", "[poll]", "[webhook]"]
+                .iter()
+                .any(|table| block.contains(table));
+            let input = if has_input {
+                ""
+            } else {
+                "\n[mqtt]\nurl = \"mqtt://127.0.0.1\"\ntopics = [\"#\"]\n"
+            };
+            fs::write(home.path().join("example.toml"), format!("{block}{input}")).unwrap();
+            let variables =
+                block.split("${").skip(1).map(|rest| (rest.split('}').next().unwrap(), "stand-in"));
+            outcome(cairn(home.path()).envs(variables).args(["check", "example.toml"]))
+                .unwrap_or_else(|fault| panic!("{name}: {fault}\n{block}"));
+            checked += 1;
+        }
+    }
+    assert!(checked >= 10);
+}
+
+#[test]
+fn every_key_route_and_command_is_in_the_manual() {
+    let hub = Hub::with(&[]);
+    let schema: Value = serde_json::from_str(&hub.run(&["schema"]).unwrap()).unwrap();
+    let tables = schema["definitions"].as_object().unwrap().values().chain([&schema]);
+    let keys =
+        tables.filter_map(|table| table["properties"].as_object()).flat_map(|keys| keys.keys());
+    let files = page("docs/connectors.md") + &page("docs/inputs.md");
+    let is_shown = |key: &&String| {
+        [format!("`{key}`"), format!("[{key}]")].iter().any(|shown| files.contains(shown))
+    };
+    let mut missing: Vec<String> = keys.filter(|key| !is_shown(key)).cloned().collect();
+
+    let description = hub.raw("GET", "/api/v1/openapi.json", &[], "").ok();
+    for (path, methods) in description["paths"].as_object().unwrap() {
+        let route = |method: &String| {
+            format!("`{} {}`", method.to_uppercase(), path.trim_start_matches("/api/v1"))
+        };
+        missing.extend(
+            methods
+                .as_object()
+                .unwrap()
+                .keys()
+                .map(route)
+                .filter(|route| !page("docs/http.md").contains(route)),
+        );
+    }
+    let help = hub.run(&["--help"]).unwrap();
+    let commands = help
+        .lines()
+        .skip_while(|line| *line != "Commands:")
+        .skip(1)
+        .map_while(|line| line.split_whitespace().next());
+    missing.extend(
+        commands
+            .map(|command| format!("`cairn {command}"))
+            .filter(|command| !page("docs/command-line.md").contains(command)),
+    );
+    assert_eq!(missing, [""; 0]);
+}
