@@ -57,14 +57,14 @@ fn main() -> ExitCode {
         10 * WAVE
     );
 
-    let (bare, cairn) = (measure_bare(changes), measure_cairn(changes));
+    let ((bare, bare_rate), cairn) = (measure_bare(changes), measure_cairn(changes));
     let (ratio, growth) = (cairn.cpu / bare, cairn.resident[9] - cairn.resident[0]);
     println!("{changes} changes over {SENSORS} sensors");
     println!(
         "CPU for each change: bare subscriber {bare:.2} µs, Cairn {:.2} µs, ratio {ratio:.2}",
         cairn.cpu
     );
-    println!("Changes a second: {:.0}", cairn.rate);
+    println!("Changes a second: bare subscriber {bare_rate:.0}, Cairn {:.0}", cairn.rate);
     println!(
         "Resident when idle: {:.1} MiB before, {:.1} MiB after a restart at the end",
         cairn.idle, cairn.restarted
@@ -138,8 +138,8 @@ impl Load {
     }
 }
 
-/// Gives the bare subscriber's CPU microseconds for each message.
-fn measure_bare(changes: u64) -> f64 {
+/// Gives the bare subscriber's CPU microseconds for each message, and its messages a second.
+fn measure_bare(changes: u64) -> (f64, f64) {
     let broker = Mosquitto::start();
     let mut command = Command::new(std::env::current_exe().unwrap());
     let mut child = command
@@ -151,6 +151,7 @@ fn measure_bare(changes: u64) -> f64 {
         .lines()
         .map(|line| line.unwrap().parse::<u64>().unwrap());
     let (mut counted, before) = (counts.next().unwrap(), cpu_micros(child.id()));
+    let started = Instant::now();
     Load::new(&broker).send(changes, |wanted| {
         while counted < wanted {
             counted = counts.next().unwrap();
@@ -159,7 +160,7 @@ fn measure_bare(changes: u64) -> f64 {
     let spent = cpu_micros(child.id()) - before;
     child.kill().unwrap();
     child.wait().unwrap();
-    spent / changes as f64
+    (spent / changes as f64, changes as f64 / started.elapsed().as_secs_f64())
 }
 
 /// The bare subscriber, in a process of its own. It prints its count after each wave.

@@ -15,8 +15,8 @@ pub struct Args {
     /// One of the actions that `cairn show` lists, such as toggle or set_value
     action: String,
     /// Its arguments, as NAME=VALUE. The value of set_value or select_option can stand alone
-    #[arg(allow_negative_numbers = true)]
-    data: Vec<String>,
+    #[arg(allow_negative_numbers = true, value_name = "DATA")]
+    arguments: Vec<String>,
 }
 
 pub async fn run(args: Args, client: &Client) -> Result<()> {
@@ -27,7 +27,7 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
         Some((name, value)) if name == own || !takes_one => (name, value),
         _ => (own, text),
     };
-    let data: BTreeMap<&str, &str> = args.data.iter().map(|text| argument(text)).collect();
+    let data: BTreeMap<&str, &str> = args.arguments.iter().map(|text| argument(text)).collect();
     let path = ["entities", &client.id_of(&args.entity, None).await?, "actions"];
     let entity: EntityView =
         client.write(Method::POST, &path, &json!({ "action": args.action, "data": data })).await?;

@@ -175,3 +175,19 @@ async fn run_remote(command: Remote, client: &Client) -> Result<()> {
         Remote::Edit(command) => edit::run(command, client).await,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Clap lets a command's own argument hide a global one of the same name, and then panics.
+    #[test]
+    fn no_argument_shares_a_name_with_a_global_one() {
+        let mut commands: Vec<_> = Cli::command().get_subcommands().cloned().collect();
+        while let Some(command) = commands.pop() {
+            let mut names = command.get_arguments().map(|argument| argument.get_id().as_str());
+            assert!(!names.any(|name| ["config", "data", "json"].contains(&name)), "{command}");
+            commands.extend(command.get_subcommands().cloned());
+        }
+    }
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use tokio::sync::oneshot;
+use tokio::sync::{Semaphore, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::health::Health;
@@ -22,6 +22,8 @@ const STEADY: Duration = Duration::from_secs(5);
 /// How long an input that is told to stop may take over its last acknowledgements.
 const STOP_GRACE: Duration = Duration::from_secs(3);
 
+const HOOKS_AT_ONCE: usize = 2;
+
 /// What an input works with.
 #[derive(Clone)]
 pub struct Input {
@@ -29,6 +31,8 @@ pub struct Input {
     pub(super) space: Space,
     pub(super) health: Arc<Health>,
     pub(super) stop: CancellationToken,
+    /// Webhooks are mapped on threads that all connectors share, so each may use only a few.
+    pub(super) hook_turns: Arc<Semaphore>,
 }
 
 pub struct Running {
@@ -49,6 +53,7 @@ impl Running {
             space: space.clone(),
             health: Arc::new(health),
             stop,
+            hook_turns: Semaphore::new(HOOKS_AT_ONCE).into(),
         };
         let (file, mut threads, mut sync) = (&connector.file, Vec::new(), None);
         if file.webhook.is_some() {

@@ -54,9 +54,11 @@ pub struct Edit {
     pub device: Setting<Id>,
 }
 
+/// Gives the new rules from the old ones, of which a new helper has none.
+type RuleChange = Box<dyn FnOnce(Option<&Helper>) -> Result<Helper, String> + Send>;
+
 pub struct HelperEdit {
-    /// Gives the new rules from the old ones, of which a new helper has none.
-    pub rules: Box<dyn FnOnce(Option<&Helper>) -> Result<Helper, String> + Send>,
+    pub rules: RuleChange,
     pub unit: Setting<Text>,
     pub device_group: Setting<Text>,
     pub entity: Edit,

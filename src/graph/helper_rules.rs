@@ -9,7 +9,8 @@ use rust_decimal::Decimal;
 
 use crate::model::{Helper, HelperType, Json, Number, State, Text, Timestamp};
 
-const TEXT_CHARS_DEFAULT: u32 = 255;
+const TEXT_CHARS_DEFAULT: u32 = 100;
+const TEXT_CHARS_MAX: u32 = 255;
 
 /// A helper's settings, checked against each other.
 pub(super) struct Rules<'a> {
@@ -44,6 +45,9 @@ impl<'a> Rules<'a> {
         };
         if rules.min > rules.max || (rules.min == rules.max && helper.kind != HelperType::Text) {
             return Err("min: must be less than max".into());
+        }
+        if helper.kind == HelperType::Text && rules.max > TEXT_CHARS_MAX.into() {
+            return Err(format!("max: a text holds at most {TEXT_CHARS_MAX} characters"));
         }
         if rules.step <= Decimal::ZERO {
             return Err("step: must be more than 0".into());

@@ -72,13 +72,21 @@ impl Draft<'_> {
         if report.removed {
             return self.remove(id, &moment, arrival);
         }
-        if moment.late || archived.is_some_and(|it| !brings_back(it, &moment, arrival)) {
-            return self.fill_past(id, report, &moment, arrival);
-        }
-        if archived.is_some() {
-            self.emit_at(moment.at, Change::Returned { entity: id });
+        if let Some(archival) = archived {
+            if !brings_back(archival, &moment, arrival) {
+                return self.fill_past(id, report, &moment, arrival);
+            }
+            // A listing can bring back an item that was last changed before it went.
+            let is_later = moment.at > archival.valid_at;
+            self.bring_back(id, if is_later { moment.at } else { self.recorded_at });
             self.presences.of(id).profile = None;
             self.follow_source(id);
+        }
+        if !retained || archived.is_some() {
+            self.hear(id);
+        }
+        if moment.late {
+            return self.fill_past(id, report, &moment, arrival);
         }
         self.describe(id, connector, &report.profile, moment.at);
         if !matches!(arrival, Arrival::Retained { seen: true }) || archived.is_some() {
@@ -109,6 +117,9 @@ impl Draft<'_> {
             return self.archive(entity, ArchiveReason::Removed, moment.at);
         }
         self.follow_source(entity);
+        if !matches!(arrival, Arrival::Retained { .. }) {
+            self.hear(entity);
+        }
         self.update_present(entity, report, &moment, arrival);
     }
 
@@ -117,9 +128,6 @@ impl Draft<'_> {
         let retained = matches!(arrival, Arrival::Retained { .. });
         if !retained || changed || moment.by_device {
             self.presences.of(id).confirmed = Some(moment.reported());
-        }
-        if !retained {
-            self.hear(id);
         }
         if let Some(available) = report.available {
             self.set_absence(id, Absence::Reported, !available);
@@ -137,8 +145,15 @@ impl Draft<'_> {
 
     fn remove(&mut self, id: Id, moment: &Moment, arrival: &Arrival) {
         let seen = matches!(arrival, Arrival::Retained { seen: true });
-        if !moment.late && !seen {
-            self.archive(id, ArchiveReason::Removed, moment.at);
+        let (reason, archived) = (ArchiveReason::Removed, self.known(id).archived);
+        match archived {
+            _ if moment.late || seen => {}
+            None => self.archive(id, reason, moment.at),
+            // It must have come back unseen, and the report of that may still be on its way.
+            Some(archival) if moment.by_device && moment.at > archival.valid_at => {
+                self.emit_at(moment.at, Change::Archived { entity: id, reason });
+            }
+            Some(_) => {}
         }
     }
 

@@ -121,6 +121,17 @@ fn a_listing_that_began_before_a_removal_does_not_undo_it() {
 }
 
 #[test]
+fn a_listing_brings_back_an_item_however_old_its_own_time() {
+    let mut world = World::default();
+    let minute = |count| START.plus(MINUTE * count);
+    world.state_after(minute(9), "new", Some(minute(8)));
+    world.hear(minute(10), Arrival::Live, vec![Report { removed: true, ..report("") }]);
+    let old = Report { time: Some(START), ..report("old") };
+    assert_eq!(world.status_after_listing(minute(11), minute(12), vec![old]), Status::Active);
+    assert_eq!(world.entity().live.state.to_string(), "new");
+}
+
+#[test]
 fn a_listing_does_not_miss_what_was_reported_while_it_was_being_read() {
     let mut world = World::default();
     let minute = |count| START.plus(MINUTE * count);

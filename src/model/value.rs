@@ -85,7 +85,8 @@ impl Number {
         let text = text.trim();
         if text.contains(['e', 'E']) {
             let float = text.parse::<f64>().ok().filter(|float| float.is_finite())?;
-            return Number::parse(&float.to_compact_string());
+            // `Display` never writes a float with an exponent.
+            return Number::parse(&float.to_string());
         }
         let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
         let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
@@ -187,6 +188,8 @@ mod tests {
             ("21.0", "21"),
             ("-0.0", "0"),
             ("1.5E3", "1500"),
+            ("1e21", "1000000000000000000000"),
+            ("-2.5e-7", "-0.00000025"),
             (long, long),
         ];
         for (written, plain) in spellings {

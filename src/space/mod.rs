@@ -1,6 +1,7 @@
 //! A space: one log, its graph and its writer. This is the only door to `store` and `graph`.
 //! Writes go in through [`Space`] and [`Feed`]; reads come out through [`Reader`].
 
+mod allocator;
 mod batch;
 mod feed;
 mod reader;
@@ -11,6 +12,7 @@ mod upkeep;
 mod view;
 mod writer;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -95,7 +97,12 @@ impl Space {
         });
         let writer = Writer::new(shared.clone(), loaded.checkpoint_seq, commit_interval)?;
         let (jobs, queue) = flume::bounded(QUEUED_JOBS_MAX);
-        std::thread::Builder::new().name("writer".into()).spawn(move || writer.run(&queue))?;
+        std::thread::Builder::new().name("writer".into()).spawn(move || {
+            // A hub without its writer would look alive and store nothing. The log survives a crash.
+            if catch_unwind(AssertUnwindSafe(|| writer.run(&queue))).is_err() {
+                std::process::abort();
+            }
+        })?;
         Ok(Space { shared, jobs })
     }
 

@@ -13,13 +13,16 @@ use tokio::sync::oneshot;
 
 use super::batch::Batch;
 use super::feed::{FeedState, Handover};
-use super::{Command, Link, Outcome, QUEUED_JOBS_MAX, Shared, WriteError, replay};
+use super::{Command, Link, Outcome, QUEUED_JOBS_MAX, Shared, WriteError, allocator, replay};
 use crate::graph::{Draft, Presences};
 use crate::model::{Cause, Source, Text};
 use crate::store::{pack, unpack};
 
 /// A batch this big commits without waiting, which bounds its memory.
 const BATCH_EVENTS_MAX: usize = 8_192;
+
+/// After so many events, the next quiet moment gives freed memory back.
+const BURST_EVENTS: u64 = 1_000;
 
 const TICK: Duration = Duration::from_millis(500);
 
@@ -56,6 +59,9 @@ pub(super) struct Writer {
     next_commit: Instant,
     last_tick: Instant,
     presences_saved: Instant,
+    /// The graph's `seq` at the last tick, and when memory was last trimmed.
+    ticked_seq: u64,
+    trimmed_seq: u64,
     checkpoint_seq: u64,
     checkpointer: Option<JoinHandle<()>>,
 }
@@ -78,6 +84,8 @@ impl Writer {
             next_commit: now,
             last_tick: now,
             presences_saved: now,
+            ticked_seq: 0,
+            trimmed_seq: 0,
             checkpoint_seq,
             checkpointer: None,
         };
@@ -189,6 +197,7 @@ impl Writer {
         if self.broken.is_some() {
             return self.recover();
         }
+        self.trim_after_burst();
         let (source, links) = (Arc::new(Source::hub()), &self.links);
         for (connector, link) in links {
             let cause = Cause::Connection(connector.clone());
@@ -197,6 +206,16 @@ impl Writer {
         self.batch.decide(source, Cause::Timer(Text::default()), |draft| {
             draft.pass_time(elapsed, |connector| links.get(connector) == Some(&Link::Up));
         });
+    }
+
+    fn trim_after_burst(&mut self) {
+        let seq = self.batch.graph.seq;
+        let is_quiet =
+            std::mem::replace(&mut self.ticked_seq, seq) == seq && !self.batch.needs_commit();
+        if is_quiet && seq.abs_diff(self.trimmed_seq) >= BURST_EVENTS {
+            self.trimmed_seq = seq;
+            allocator::trim();
+        }
     }
 
     /// Commits if it is time to, and answers the jobs that then rely on nothing pending.

@@ -23,7 +23,7 @@ impl DataFolder {
         DirBuilder::new().recursive(true).mode(0o700).create(path).with_context(cannot)?;
         let folder = DataFolder::lock(path)?;
         if !path.join("format").exists() {
-            fs::set_permissions(path, fs::Permissions::from_mode(0o700)).with_context(cannot)?;
+            make_private(path).with_context(cannot)?;
             write_private(&path.join("format"), &format!("{FORMAT}\n")).with_context(cannot)?;
         }
         folder.check_format()
@@ -82,6 +82,19 @@ impl DataFolder {
     pub fn default_space(&self) -> PathBuf {
         self.path.join("spaces/default")
     }
+}
+
+/// A folder that holds other things too, such as `/tmp`, is not Cairn's to close to others.
+fn make_private(path: &Path) -> io::Result<()> {
+    let is_own = |entry: io::Result<fs::DirEntry>| {
+        entry.is_ok_and(|entry| {
+            ["lock", "demo", "lost+found"].iter().any(|own| entry.file_name() == *own)
+        })
+    };
+    if fs::read_dir(path)?.all(is_own) {
+        fs::set_permissions(path, fs::Permissions::from_mode(0o700))?;
+    }
+    DirBuilder::new().recursive(true).mode(0o700).create(path.join("spaces"))
 }
 
 /// Replaces a file whole, durably, with one that only its owner can read.

@@ -1,6 +1,7 @@
 //! The variables that a template sees. Each is worked out when first used, and only once.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use minijinja::Value;
@@ -8,8 +9,11 @@ use minijinja::value::{Enumerator, Object};
 
 use crate::model::Text;
 
-/// What a template may write beyond twice the size of its payload.
+/// What one template may write, beyond twice the size of its payload.
 const OUTPUT_BYTES_MAX: usize = 1 << 20;
+
+/// What all the templates for one payload may write, beyond four times its size.
+const TOTAL_BYTES_MAX: usize = 16 << 20;
 
 #[derive(Debug, Default)]
 pub struct Payload {
@@ -26,11 +30,12 @@ pub struct Payload {
     pub extra: Vec<(&'static str, Value)>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Parsed {
     payload: Payload,
     json: OnceLock<Result<Value, String>>,
     topic_parts: OnceLock<Value>,
+    bytes_written: AtomicUsize,
 }
 
 #[derive(Clone, Debug)]
@@ -45,7 +50,7 @@ impl Scope {
         ["value", "value_json", "topic", "topic_parts", "headers", "vars", "input", "item"];
 
     pub fn new(payload: Payload) -> Scope {
-        let parsed = Parsed { payload, json: OnceLock::new(), topic_parts: OnceLock::new() };
+        let parsed = Parsed { payload, ..Parsed::default() };
         Scope { parsed: Arc::new(parsed), item: None }
     }
 
@@ -94,8 +99,16 @@ impl Scope {
         self.parsed.json.get()?.as_ref().err().map(String::as_str)
     }
 
+    /// How much the next template may write.
     pub(super) fn output_bytes_max(&self) -> usize {
-        OUTPUT_BYTES_MAX + 2 * self.parsed.payload.text.len()
+        let Parsed { payload, bytes_written, .. } = &*self.parsed;
+        let left =
+            (TOTAL_BYTES_MAX + 4 * payload.text.len()).saturating_sub(bytes_written.load(Relaxed));
+        left.min(OUTPUT_BYTES_MAX + 2 * payload.text.len())
+    }
+
+    pub(super) fn count_output(&self, bytes: usize) {
+        self.parsed.bytes_written.fetch_add(bytes, Relaxed);
     }
 
     pub(super) fn to_value(&self) -> Value {

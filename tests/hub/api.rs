@@ -87,7 +87,7 @@ fn every_described_route_exists_and_needs_the_token_unless_it_says_otherwise() {
                     "{method} {path}"
                 );
             }
-            assert!(is_open == !path.starts_with("/api/"), "{path}");
+            assert_ne!(is_open, path.starts_with("/api/"), "{path}");
             if !path.ends_with("/stream") {
                 let reply = hub.raw(&method, &path, &[("Authorization", &hub.authorization())], "");
                 assert!(

@@ -174,6 +174,8 @@ fn impossible_helpers_are_refused_by_field_and_leave_nothing_behind() {
         (json!({ "type": "select", "options": [] }), "options: a select needs it"),
         (json!({ "type": "select", "options": ["a", "a"] }), "is there twice"),
         (json!({ "type": "text", "pattern": "(" }), "pattern:"),
+        (json!({ "type": "text", "max": 256 }), "max: a text holds at most 255"),
+        (json!({ "type": "text", "initial": "x".repeat(101) }), "initial: has 101 characters"),
         (json!({ "type": "toggle", "min": 1 }), "min: does not apply"),
         (json!({ "type": "toggle", "device_group": "Panel", "area": "e1" }), "there is no area"),
     ];

@@ -129,6 +129,8 @@ fn a_removal_and_its_reports_can_come_in_any_order() {
     assert_eq!(status_after("open", 20), "active");
     assert_eq!(status_after("deleted", 25), "active");
     assert_eq!(status_after("deleted", 10), "archived");
+    assert_eq!(status_after("deleted", 2), "archived");
+    assert_eq!(status_after("open", 5), "archived");
 }
 
 #[test]

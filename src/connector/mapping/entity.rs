@@ -1,6 +1,8 @@
 //! `[[entity]]`: which entity a payload is about, and what it says of it.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
 
 use chrono_tz::Tz;
 use schemars::JsonSchema;
@@ -14,6 +16,9 @@ use crate::connector::file::{Period, Problem, optional_zone};
 use crate::connector::{Connector, InputKind};
 use crate::model::{Profile, Report, State, check_word, kind};
 use crate::template::{Expression, Scope, Template, optional};
+
+/// Each template's work is bounded, and this bounds that of a long list of them.
+const LIST_TIME_MAX: Duration = Duration::from_secs(20);
 
 /// How payloads become an entity. Each `[[entity]]` sees every payload.
 #[derive(Deserialize, JsonSchema)]
@@ -71,7 +76,7 @@ pub struct EntityMapping {
     #[serde(default)]
     index: bool,
     #[serde(skip)]
-    when_reads_item: std::sync::OnceLock<bool>,
+    when_reads_item: OnceLock<bool>,
 }
 
 impl EntityMapping {
@@ -154,7 +159,7 @@ impl EntityMapping {
         }
         let items =
             list.eval(scope).and_then(|list| values::items(&list)).map_err(at("for_each"))?;
-        let limit = connector.file.limits.entities;
+        let (limit, started) = (connector.file.limits.entities, Instant::now());
         for (number, item) in (1..).zip(items) {
             let (scope, in_item) =
                 (scope.with_item(item), |reason| format!("item {number}: {reason}"));
@@ -164,6 +169,11 @@ impl EntityMapping {
             if reports.len() > limit {
                 return Err(format!(
                     "for_each: it gives more than the limit of {limit} entities; raise `limits.entities`"
+                ));
+            }
+            if started.elapsed() > LIST_TIME_MAX {
+                return Err(format!(
+                    "for_each: its items are too much work (over {LIST_TIME_MAX:?})"
                 ));
             }
             *mapped.items.get_or_insert(0) += 1;

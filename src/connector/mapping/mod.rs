@@ -8,6 +8,8 @@ mod shape;
 mod time;
 mod values;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 pub use availability::AvailabilityMapping;
 pub use entity::EntityMapping;
 pub use message::Message;
@@ -33,7 +35,13 @@ impl Connector {
             .map_err(|reason| self.reject(&reason, message.payload))
     }
 
+    /// A panic in the template engine would otherwise end the input, and again at each redelivery.
     pub fn map(&self, message: &Message, scope: &Scope) -> Result<Mapped, String> {
+        let mapped = catch_unwind(AssertUnwindSafe(|| self.apply_mappings(message, scope)));
+        mapped.unwrap_or_else(|_| Err("the template engine failed on this payload".into()))
+    }
+
+    fn apply_mappings(&self, message: &Message, scope: &Scope) -> Result<Mapped, String> {
         let mut mapped = Mapped::default();
         let mut only_availability = false;
         for mapping in &self.file.availability {

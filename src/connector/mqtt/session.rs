@@ -120,7 +120,8 @@ impl<'a> Session<'a> {
                     heard = true;
                     self.take_in().await?;
                     if is_drained {
-                        sleep(GATHER).await;
+                        // The thread is this input's own. An async sleep would wake for each packet.
+                        std::thread::sleep(GATHER);
                     }
                 }
                 () = async { sleep(WINDOW_PAUSE).await }, if may_be_waiting => self.pending.hurry().await,

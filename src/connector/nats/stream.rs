@@ -101,6 +101,8 @@ async fn consume(
         },
         ack_policy: AckPolicy::All,
         ack_wait: Duration::from_secs(300),
+        // So that the server tidies up after a hub that never comes back.
+        inactive_threshold: Duration::from_secs(30 * 86_400),
         max_ack_pending: WINDOW.into(),
         ..pull::Config::default()
     };

@@ -194,7 +194,9 @@ impl Hook {
     /// Gives the reply only once the delivery is durable and visible.
     pub async fn receive(&self, headers: HeaderMap, body: Bytes) -> Result<Reply, HookError> {
         let connector = Arc::clone(&self.0.connector);
+        let turn = self.0.hook_turns.clone().acquire_owned().await;
         let prepared = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
             config(&connector).prepare(&connector, &headers, &body)
         });
         let (delivery, reply) =
