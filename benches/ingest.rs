@@ -58,7 +58,9 @@ fn main() -> ExitCode {
     );
 
     let ((bare, bare_rate), cairn) = (measure_bare(changes), measure_cairn(changes));
-    let (ratio, growth) = (cairn.cpu / bare, cairn.resident[9] - cairn.resident[0]);
+    // Caches and receipts fill up over the first million changes, so growth counts from there.
+    let warm = usize::try_from(10_000_000_u64.div_ceil(changes).min(10) - 1).unwrap();
+    let (ratio, growth) = (cairn.cpu / bare, cairn.resident[9] - cairn.resident[warm]);
     println!("{changes} changes over {SENSORS} sensors");
     println!(
         "CPU for each change: bare subscriber {bare:.2} µs, Cairn {:.2} µs, ratio {ratio:.2}",

@@ -32,7 +32,7 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Body<T> {
 
     async fn from_request(request: Request, _: &S) -> Result<Body<T>, Problem> {
         check_length(request.headers(), BODY_BYTES_MAX)?;
-        let bytes = read_body(request.into_body(), BODY_BYTES_MAX).await?;
+        let bytes = read_body(request.into_body(), BODY_BYTES_MAX, |_| Ok(())).await?;
         let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         let json = if json.is_empty() { b"{}" } else { json };
         // Values that are kept as text are not checked for depth as they are read, so it is done here.
@@ -58,14 +58,21 @@ pub fn check_length(headers: &HeaderMap, bytes_max: usize) -> Result<(), Problem
     }
 }
 
-pub async fn read_body(body: axum::body::Body, bytes_max: usize) -> Result<Bytes, Problem> {
+/// `admit` is asked about the size of each piece.
+pub async fn read_body(
+    body: axum::body::Body,
+    bytes_max: usize,
+    mut admit: impl FnMut(usize) -> Result<(), Problem>,
+) -> Result<Bytes, Problem> {
     let read = async {
         let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
         while let Some(chunk) = chunks.next().await {
-            bytes.extend(chunk.map_err(|_| Problem::bad_request("the body was cut short"))?);
-            if bytes.len() > bytes_max {
+            let chunk = chunk.map_err(|_| Problem::bad_request("the body was cut short"))?;
+            if bytes.len() + chunk.len() > bytes_max {
                 return Err(too_large(bytes_max));
             }
+            admit(chunk.len())?;
+            bytes.extend_from_slice(&chunk);
         }
         Ok(bytes.into())
     };

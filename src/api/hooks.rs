@@ -56,7 +56,10 @@ async fn deliver(hook: &Hook, request: Request) -> Result<Response, Problem> {
     let (parts, body) = request.into_parts();
     check_length(&parts.headers, hook.body_bytes_max())?;
     hook.screen(&parts.headers)?;
-    let reply = hook.receive(parts.headers, read_body(body, hook.body_bytes_max()).await?).await?;
+    let mut room = Vec::new();
+    let admit = |bytes| hook.make_room(bytes).map(|permit| room.push(permit)).ok_or_else(try_later);
+    let body = read_body(body, hook.body_bytes_max(), admit).await?;
+    let reply = hook.receive(parts.headers, body).await?;
     Ok((reply.status, [(CONTENT_TYPE, reply.content_type)], reply.body).into_response())
 }
 

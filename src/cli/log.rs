@@ -110,7 +110,7 @@ impl Printer<'_> {
         let details: Vec<String> =
             first.chain(event.iter().map(|(field, value)| format!("{field}={value}"))).collect();
         let line = format!(
-            "{seq:>7}  {recorded_at}  {kind:<14} {:<26} {}",
+            "{seq:>7}  {recorded_at}  {kind:<17} {:<26} {}",
             cell(&self.names.of(about)),
             cell(&details.join(" "))
         );

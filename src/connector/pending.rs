@@ -44,10 +44,6 @@ impl<Ack> Pending<Ack> {
         Pending { feed, groups: VecDeque::new(), messages: 0, bytes: 0, hurried: 0 }
     }
 
-    pub fn messages(&self) -> usize {
-        self.messages
-    }
-
     /// Reading should wait, which slows the source.
     pub fn is_full(&self) -> bool {
         self.messages >= WINDOW.into() || self.bytes >= BYTES_MAX

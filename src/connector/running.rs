@@ -22,7 +22,8 @@ const STEADY: Duration = Duration::from_secs(5);
 /// How long an input that is told to stop may take over its last acknowledgements.
 const STOP_GRACE: Duration = Duration::from_secs(3);
 
-const HOOKS_AT_ONCE: usize = 2;
+const SHARED_THREADS_MAX: usize = 2;
+const HOOK_ROOM_BYTES: usize = 48 << 20;
 
 /// What an input works with.
 #[derive(Clone)]
@@ -31,8 +32,9 @@ pub struct Input {
     pub(super) space: Space,
     pub(super) health: Arc<Health>,
     pub(super) stop: CancellationToken,
-    /// Webhooks are mapped on threads that all connectors share, so each may use only a few.
-    pub(super) hook_turns: Arc<Semaphore>,
+    turns: Arc<Semaphore>,
+    /// The bytes of webhook bodies that may be held at once. Most cannot be verified until whole.
+    pub(super) hook_room: Arc<Semaphore>,
 }
 
 pub struct Running {
@@ -48,12 +50,17 @@ impl Running {
         let health =
             Health::new(&connector.name, &connector.id, connector.file.inputs(), space.clone());
         let (connector, stop) = (Arc::new(connector), CancellationToken::new());
+        let hook_room = Semaphore::new(
+            HOOK_ROOM_BYTES.max(connector.file.limits.payload_bytes).min(Semaphore::MAX_PERMITS),
+        )
+        .into();
         let input = Input {
             connector: connector.clone(),
             space: space.clone(),
             health: Arc::new(health),
             stop,
-            hook_turns: Semaphore::new(HOOKS_AT_ONCE).into(),
+            turns: Semaphore::new(SHARED_THREADS_MAX).into(),
+            hook_room,
         };
         let (file, mut threads, mut sync) = (&connector.file, Vec::new(), None);
         if file.webhook.is_some() {
@@ -99,6 +106,15 @@ impl Running {
 impl Input {
     pub(super) fn feed(&self) -> Feed {
         Feed::new(&self.space, &self.connector.id, self.connector.file.limits.entities)
+    }
+
+    /// For an input without a thread of its own. Each connector may use only a few at once.
+    pub(super) async fn on_shared_thread<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T> {
+        let turn = self.turns.clone().acquire_owned().await?;
+        Ok(tokio::task::spawn_blocking(move || (work(), turn).0).await?)
     }
 
     /// A random name for this connector at its broker, which it keeps for good.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{Graph, Index};
 use crate::model::{
-    Archival, Binding, Change, Description, Ending, Entity, Event, Fact, Flag, Id, Live, Reported,
-    Text, Timestamp,
+    Archival, Binding, Change, DatedBy, Description, Ending, Entity, Event, Fact, Flag, Id, Live,
+    Reported, Text, Timestamp,
 };
 
 impl Graph {
@@ -126,7 +126,8 @@ impl Entity {
     }
 
     pub fn apply(&mut self, change: &Change, valid_at: Timestamp, recorded_at: Timestamp) {
-        let reported = Some(Reported { at: valid_at, by_device: valid_at != recorded_at });
+        let dated_by = if valid_at == recorded_at { DatedBy::Hub } else { DatedBy::Device };
+        let reported = Some(Reported { at: valid_at, dated_by });
         let live = &mut self.live;
         match change {
             _ if change.flags().has(Flag::Late) => {}

@@ -3,7 +3,7 @@
 use super::command::invalid;
 use super::{Draft, Edit, Refusal, handle};
 use crate::model::kind::{AREA, CONTACT, DEVICE, FLOOR, HELPER};
-use crate::model::{Change, Id, Text, check_word};
+use crate::model::{Change, Id, Text, check_kind};
 
 const NAME_CHARS_MAX: usize = 1_000;
 
@@ -26,7 +26,7 @@ impl Draft<'_> {
         email: Option<&str>,
         edit: Edit,
     ) -> Result<Id, Refusal> {
-        check_word(kind).map_err(invalid("kind"))?;
+        check_kind(kind).map_err(invalid("kind"))?;
         let name = check_name(name).map_err(invalid("name"))?;
         let id = match (kind, email) {
             (HELPER, _) => return Err(invalid("kind")("make a helper at /helpers".into())),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::command::invalid;
 use super::{Draft, Graph, Refusal};
-use crate::model::{Change, Nature, Text, check_word};
+use crate::model::{Change, Nature, Text, check_kind};
 
 const PHYSICAL: &str = "alarm_control_panel area binary_sensor button camera climate contact cover \
     device device_tracker event fan floor humidifier light lock media_player number select sensor \
@@ -35,7 +35,7 @@ impl Graph {
 
 impl Draft<'_> {
     pub(super) fn tag_kind(&mut self, kind: Text, nature: Nature) -> Result<(), Refusal> {
-        check_word(&kind).map_err(invalid("kind"))?;
+        check_kind(&kind).map_err(invalid("kind"))?;
         if self.graph.natures.get(&kind) != Some(&nature) {
             self.emit(Change::KindTagged { kind, nature });
         }

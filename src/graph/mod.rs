@@ -3,6 +3,7 @@
 //! Invariant: this layer knows no protocol, does no I/O and never reads a clock.
 
 mod apply;
+mod archive;
 mod availability;
 mod command;
 mod describe;
@@ -14,6 +15,7 @@ mod helper_rules;
 mod helpers;
 mod kinds;
 mod listing;
+mod moment;
 mod observe;
 mod place;
 mod presence;

@@ -1,16 +1,15 @@
 //! Deciding what an observation changes.
 
-use super::readings::Moment;
+use super::moment::Moment;
+use super::readings::MERGED_BYTES_MAX;
 use super::{Draft, Presences, Refusal, handle};
-use crate::model::{
-    Absence, Archival, ArchiveReason, Arrival, Change, Entity, Id, Observation, Report, Timestamp,
-};
+use crate::model::{Absence, ArchiveReason, Arrival, Change, Id, Observation, Report};
 
 /// A report can make its entity, a device, two areas and a floor, besides what its facts name.
 const ENTITIES_PER_REPORT: usize = 5;
 
 impl Draft<'_> {
-    /// Applies an observation, unless it would take its connector past `entities_max`.
+    /// Applies an observation, unless it would take its connector past a limit.
     pub fn observe(
         &mut self,
         connector: &str,
@@ -21,6 +20,14 @@ impl Draft<'_> {
             return Err(Refusal::Invalid(format!(
                 "this would take the connector past its limit of {entities_max} entities; \
                  check that `key` is the same in each report, or raise `limits.entities`"
+            )));
+        }
+        if let Some(report) =
+            observation.reports.iter().find(|report| self.would_overgrow(connector, report))
+        {
+            let key = &report.key;
+            return Err(Refusal::Invalid(format!(
+                "attributes: merged, those of {key:?} would be over {MERGED_BYTES_MAX} bytes"
             )));
         }
         self.take_in(connector, observation);
@@ -73,24 +80,25 @@ impl Draft<'_> {
             return self.remove(id, &moment, arrival);
         }
         if let Some(archival) = archived {
-            if !brings_back(archival, &moment, arrival) {
-                return self.fill_past(id, report, &moment, arrival);
+            if !self.brings_back(archival, &moment, arrival) {
+                // It tells how the entity was before it went.
+                if moment.by_device() {
+                    self.record_readings(id, report, &moment, arrival);
+                }
+                return;
             }
             // A listing can bring back an item that was last changed before it went.
             let is_later = moment.at > archival.valid_at;
             self.bring_back(id, if is_later { moment.at } else { self.recorded_at });
-            self.presences.of(id).profile = None;
+            let presence = self.presences.of(id);
+            (presence.profile, presence.silence) = (None, None);
             self.follow_source(id);
         }
-        if !retained || archived.is_some() {
-            self.hear(id);
+        if !moment.late {
+            self.describe(id, connector, &report.profile, moment.at);
         }
-        if moment.late {
-            return self.fill_past(id, report, &moment, arrival);
-        }
-        self.describe(id, connector, &report.profile, moment.at);
         if !matches!(arrival, Arrival::Retained { seen: true }) || archived.is_some() {
-            self.update_present(id, report, &moment, arrival);
+            self.take_readings(id, report, &moment, arrival);
         }
     }
 
@@ -117,22 +125,17 @@ impl Draft<'_> {
             return self.archive(entity, ArchiveReason::Removed, moment.at);
         }
         self.follow_source(entity);
-        if !matches!(arrival, Arrival::Retained { .. }) {
-            self.hear(entity);
-        }
-        self.update_present(entity, report, &moment, arrival);
+        self.take_readings(entity, report, &moment, arrival);
     }
 
-    fn update_present(&mut self, id: Id, report: &Report, moment: &Moment, arrival: &Arrival) {
-        let changed = self.record_readings(id, report, moment, arrival);
-        let retained = matches!(arrival, Arrival::Retained { .. });
-        if !retained || changed || moment.by_device {
-            self.presences.of(id).confirmed = Some(moment.reported());
+    fn take_readings(&mut self, id: Id, report: &Report, moment: &Moment, arrival: &Arrival) {
+        if !matches!(arrival, Arrival::Retained { .. }) {
+            self.hear(id);
         }
-        if let Some(available) = report.available {
+        self.record_readings(id, report, moment, arrival);
+        let available = report.available.or((!report.profile.merge).then_some(true));
+        if let Some(available) = available.filter(|_| !moment.late) {
             self.set_absence(id, Absence::Reported, !available);
-        } else if !report.profile.merge {
-            self.set_absence(id, Absence::Reported, false);
         }
     }
 
@@ -141,71 +144,5 @@ impl Draft<'_> {
         let presence = self.presences.of(id);
         (presence.heard_at, presence.silence) = (Some(self.recorded_at), None);
         self.set_absence(id, Absence::Silent, false);
-    }
-
-    fn remove(&mut self, id: Id, moment: &Moment, arrival: &Arrival) {
-        let seen = matches!(arrival, Arrival::Retained { seen: true });
-        let (reason, archived) = (ArchiveReason::Removed, self.known(id).archived);
-        match archived {
-            _ if moment.late || seen => {}
-            None => self.archive(id, reason, moment.at),
-            // It must have come back unseen, and the report of that may still be on its way.
-            Some(archival) if moment.by_device && moment.at > archival.valid_at => {
-                self.emit_at(moment.at, Change::Archived { entity: id, reason });
-            }
-            Some(_) => {}
-        }
-    }
-
-    pub(super) fn archive(&mut self, entity: Id, reason: ArchiveReason, at: Timestamp) {
-        if self.known(entity).archived.is_some() {
-            return;
-        }
-        self.emit_at(at, Change::Archived { entity, reason });
-        self.presences.of(entity).misses = 0;
-        let device = self.placement(entity).device;
-        if let Some(device) = device.filter(|device| self.is_empty_device(self.known(*device))) {
-            self.archive(device, reason, at);
-        }
-    }
-
-    pub(super) fn bring_back(&mut self, entity: Id, at: Timestamp) {
-        if self.known(entity).archived.is_some() {
-            self.emit_at(at, Change::Returned { entity });
-        }
-    }
-
-    /// A device that only a connector's mentions kept in being, with nothing left in it.
-    fn is_empty_device(&self, device: &Entity) -> bool {
-        let mut members = self.graph.facts_pointing_at(device.id);
-        device.made_by.is_some()
-            && device.binding.is_none()
-            && !members.any(|fact| {
-                fact.holds(self.present()) && self.known(fact.claim.subject).archived.is_none()
-            })
-    }
-
-    pub(super) fn remove_connector(&mut self, connector: &str) -> Result<(), Refusal> {
-        let mut fed: Vec<Id> = self.graph.fed_by(connector).map(|entity| entity.id).collect();
-        if fed.is_empty() {
-            return Err(Refusal::NotFound(format!("no connector {connector:?} has fed anything")));
-        }
-        fed.sort();
-        for entity in fed {
-            self.archive(entity, ArchiveReason::ConnectorRemoved, self.recorded_at);
-        }
-        Ok(())
-    }
-}
-
-/// Whether a report is newer than an archiving.
-fn brings_back(archival: Archival, moment: &Moment, arrival: &Arrival) -> bool {
-    let dated_after = moment.by_device && moment.at > archival.valid_at;
-    match arrival {
-        Arrival::Polled(listing) => dated_after || listing.began >= archival.recorded_at,
-        _ if archival.reason == ArchiveReason::ConnectorRemoved => true,
-        _ if moment.by_device => dated_after,
-        Arrival::Retained { seen } => !seen && archival.reason == ArchiveReason::Removed,
-        Arrival::Live | Arrival::Stored(_) => true,
     }
 }

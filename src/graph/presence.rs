@@ -15,6 +15,8 @@ pub(super) struct Presence {
     pub heard_at: Option<Timestamp>,
     /// The latest time at which the present is known to have held.
     pub confirmed: Option<Reported>,
+    /// The same for the state alone, which a partial report may leave out.
+    pub state_confirmed: Option<Reported>,
     /// Complete listings in a row that lacked it.
     pub misses: u8,
     /// None until the first tick after a report, so that no limit runs out early.
@@ -55,6 +57,9 @@ impl Presences {
         for entity in graph.entities.values().filter(|entity| entity.binding.is_some()) {
             let presence = self.of(entity.id);
             let Some(reported) = entity.live.reported else { continue };
+            let state = entity.live.state_since.map(|at| Reported { at, ..reported });
+            presence.state_confirmed =
+                state.into_iter().chain(presence.state_confirmed).max_by_key(|it| it.at);
             if presence.confirmed.is_none_or(|confirmed| confirmed.at < reported.at) {
                 presence.confirmed = Some(reported);
                 if !entity.live.flags.has(Flag::Retained) {

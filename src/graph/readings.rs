@@ -1,177 +1,160 @@
 //! Putting a report's state and attributes at the right time: the present, or the past.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use rust_decimal::Decimal;
 
 use super::Draft;
+use super::moment::Moment;
 use crate::model::{
     Arrival, Change, Flag, Flags, Id, Json, Report, Reported, State, Text, Timestamp, Track,
 };
 
-/// 2000-01-01. A device that says an earlier time has not set its clock.
-const EARLIEST_BELIEVABLE: Timestamp = Timestamp(946_684_800_000_000);
-
-/// How far two working clocks may disagree.
-const DRIFT: Duration = Duration::from_secs(120);
-
-/// When a report was true.
-pub(super) struct Moment {
-    pub at: Timestamp,
-    pub by_device: bool,
-    /// Something newer is already known.
-    pub late: bool,
-    flags: Flags,
-}
-
-impl Moment {
-    pub fn reported(&self) -> Reported {
-        Reported { at: self.at, by_device: self.by_device }
-    }
-}
+pub(super) const MERGED_BYTES_MAX: usize = 64 << 10;
 
 impl Draft<'_> {
-    pub(super) fn moment(&self, entity: Option<Id>, report: &Report, arrival: &Arrival) -> Moment {
-        let received = self.recorded_at;
-        let believable = |time: &Timestamp| (EARLIEST_BELIEVABLE..=received).contains(time);
-        let flags =
-            Flags::default().with_if(Flag::Retained, matches!(arrival, Arrival::Retained { .. }));
-        if let Some(at) = report.time.filter(believable) {
-            let late = self.confirmed(entity).is_some_and(|present| self.is_late(at, present));
-            return Moment { at, by_device: true, late, flags };
-        }
-        let absurd = |time| time < EARLIEST_BELIEVABLE || time > received.plus(DRIFT);
-        let flags = flags.with_if(Flag::Clock, report.time.is_some_and(absurd));
-        let at = match arrival {
-            Arrival::Stored(at) if believable(at) => *at,
-            _ => received,
-        };
-        Moment { at, by_device: false, late: false, flags }
-    }
-
-    fn confirmed(&self, entity: Option<Id>) -> Option<Reported> {
-        self.presences.0.get(&entity?)?.confirmed
-    }
-
-    fn is_late(&self, at: Timestamp, present: Reported) -> bool {
-        // The hub's clock was ahead when the present was stamped. That must not freeze it.
-        if self.is_in_future(present.at) && !self.is_in_future(at) {
-            return false;
-        }
-        let allowance = if present.by_device { Duration::ZERO } else { DRIFT };
-        at.plus(allowance) < present.at
-    }
-
-    fn is_in_future(&self, time: Timestamp) -> bool {
-        time > self.stamp.now.plus(DRIFT)
-    }
-
-    /// Makes the report the present, and tells whether that changed anything.
+    /// Puts each of the report's readings in the present or in the past, whichever it belongs to.
     pub(super) fn record_readings(
         &mut self,
         entity: Id,
         report: &Report,
         moment: &Moment,
         arrival: &Arrival,
-    ) -> bool {
-        let live = &self.known(entity).live;
-        let attributes = report.attributes.as_ref().map(|new| match report.profile.merge {
-            true => merged(live.attributes.as_ref(), new),
-            false => new.clone(),
-        });
-        let attributes = attributes.filter(|new| new.text() != attributes_text(&live.attributes));
-        // Each poll lists the same occurrence again, which only its time gives away.
-        let listed_again = matches!(arrival, Arrival::Polled(_))
-            && moment.by_device
-            && live.state_since == Some(moment.at);
-        let happened = report.occurrence && !listed_again;
-        let state = (report.state.as_ref())
-            .filter(|new| happened || differs(&live.state, new, report.deadband));
-        let attributes_at = self.not_before(live.attributes_since, moment);
-        let state_at = self.not_before(live.state_since, moment);
-        let changed = attributes.is_some() || state.is_some();
-
-        if let Some(attributes) = attributes {
-            self.emit_at(
-                attributes_at,
-                Change::Attributes { entity, attributes, flags: moment.flags },
-            );
-        }
-        if let Some(state) = state.cloned() {
-            let flags = moment.flags.with_if(Flag::Occurrence, report.occurrence);
-            self.emit_at(state_at, Change::State { entity, state, flags });
-        }
-        changed
-    }
-
-    /// Keeps the present last on its timeline, unless what it follows was dated by a wrong clock.
-    fn not_before(&self, since: Option<Timestamp>, moment: &Moment) -> Timestamp {
-        let since = since.filter(|since| !(moment.by_device && self.is_in_future(*since)));
-        since.map_or(moment.at, |since| since.max(moment.at))
-    }
-
-    /// Files a report that is older than the present, or than the entity's archiving.
-    pub(super) fn fill_past(
-        &mut self,
-        entity: Id,
-        report: &Report,
-        moment: &Moment,
-        arrival: &Arrival,
     ) {
-        if !moment.by_device {
+        let before = self.events.len();
+        match &report.attributes {
+            Some(new) if moment.late => self.file_old_attributes(entity, new, report, moment),
+            Some(new) => self.update_attributes(entity, new, report, moment),
+            None => {}
+        }
+        // Each poll lists the same occurrence again, which only its time gives away.
+        let may_be_listed_again = matches!(arrival, Arrival::Polled(_)) && moment.by_device();
+        let is_news = |old: &State, since: Option<Timestamp>, new: &State| {
+            let happened = report.occurrence && !(may_be_listed_again && since == Some(moment.at));
+            happened || differs(old, new, report.deadband)
+        };
+        match &report.state {
+            Some(new) if moment.state_late => {
+                self.file_old_state(entity, new, report, moment, is_news)
+            }
+            Some(new) => self.update_state(entity, new, report, moment, is_news),
+            None => {}
+        }
+        // A retained message that says the same again is no evidence about any time.
+        if moment.flags.has(Flag::Retained) && !moment.by_device() && self.events.len() == before {
             return;
         }
-        let live = self.known(entity).live.clone();
-        let (flags, restated) =
-            (moment.flags.with(Flag::Late), Flags::default().with(Flag::Restated));
-        if let Some(new) = &report.attributes {
-            let then = self.value_at(entity, Track::Attributes, moment.at).map(|(_, then)| then);
-            let attributes =
-                if report.profile.merge { merged(then.as_ref(), new) } else { new.clone() };
-            if attributes.text() != attributes_text(&then) {
-                self.emit_at(moment.at, Change::Attributes { entity, attributes, flags });
-                let attributes = live.attributes.unwrap_or_else(Json::empty_object);
-                let present = Change::Attributes { entity, attributes, flags: restated };
-                self.restate(entity, live.attributes_since, moment, present);
-            }
+        let (presence, reported) = (self.presences.of(entity), Some(moment.reported));
+        if !moment.late {
+            presence.confirmed = reported;
         }
-        if let Some(state) =
-            report.state.clone().filter(|_| self.adds_to_past(entity, report, moment, arrival))
-        {
-            let flags = flags.with_if(Flag::Occurrence, report.occurrence);
-            self.emit_at(moment.at, Change::State { entity, state, flags });
-            if !report.occurrence {
-                let present = Change::State { entity, state: live.state, flags: restated };
-                self.restate(entity, live.state_since, moment, present);
-            }
+        if !moment.state_late && report.state.is_some() {
+            presence.state_confirmed = reported;
         }
     }
 
-    fn adds_to_past(
-        &self,
+    fn update_attributes(&mut self, entity: Id, new: &Json, report: &Report, moment: &Moment) {
+        let live = &self.known(entity).live;
+        if let Some(attributes) = changed_attributes(live.attributes.as_ref(), new, report) {
+            let at = self.not_before(live.attributes_since, moment);
+            self.emit_at(at, Change::Attributes { entity, attributes, flags: moment.flags });
+        }
+    }
+
+    fn update_state(
+        &mut self,
         entity: Id,
+        new: &State,
         report: &Report,
         moment: &Moment,
-        arrival: &Arrival,
-    ) -> bool {
-        let then = self.value_at(entity, Track::State, moment.at);
-        let same_time = then.as_ref().is_some_and(|(since, _)| *since == moment.at);
-        let then = then.and_then(|(_, state)| state.parse().ok()).unwrap_or_default();
-        let listed_again = same_time && matches!(arrival, Arrival::Polled(_));
-        let new = report.state.as_ref();
-        (report.occurrence && !listed_again)
-            || new.is_some_and(|new| differs(&then, new, report.deadband))
+        is_news: impl IsNews,
+    ) {
+        let live = &self.known(entity).live;
+        if is_news(&live.state, live.state_since, new) {
+            let (at, flags) = (
+                self.not_before(live.state_since, moment),
+                moment.flags.with_if(Flag::Occurrence, report.occurrence),
+            );
+            self.emit_at(at, Change::State { entity, state: new.clone(), flags });
+        }
+    }
+
+    fn file_old_attributes(&mut self, entity: Id, new: &Json, report: &Report, moment: &Moment) {
+        let then = self.value_at(entity, Track::Attributes, moment.at).map(|(_, then)| then);
+        let Some(attributes) = changed_attributes(then.as_ref(), new, report) else { return };
+        self.emit_at(
+            moment.at,
+            Change::Attributes { entity, attributes, flags: moment.flags.with(Flag::Late) },
+        );
+        let (live, confirmed) =
+            (self.known(entity).live.clone(), self.presences.of(entity).confirmed);
+        let attributes = live.attributes.unwrap_or_else(Json::empty_object);
+        let present =
+            Change::Attributes { entity, attributes, flags: Flags::default().with(Flag::Restated) };
+        self.restate(present, live.attributes_since, confirmed, moment);
+    }
+
+    fn file_old_state(
+        &mut self,
+        entity: Id,
+        new: &State,
+        report: &Report,
+        moment: &Moment,
+        is_news: impl IsNews,
+    ) {
+        let (since, then) = self.value_at(entity, Track::State, moment.at).unzip();
+        if !is_news(&then.and_then(|state| state.parse().ok()).unwrap_or_default(), since, new) {
+            return;
+        }
+        let flags = moment.flags.with(Flag::Late).with_if(Flag::Occurrence, report.occurrence);
+        self.emit_at(moment.at, Change::State { entity, state: new.clone(), flags });
+        if !report.occurrence {
+            let (live, confirmed) =
+                (self.known(entity).live.clone(), self.presences.of(entity).state_confirmed);
+            let present = Change::State {
+                entity,
+                state: live.state,
+                flags: Flags::default().with(Flag::Restated),
+            };
+            self.restate(present, live.state_since, confirmed, moment);
+        }
     }
 
     /// Late data that lands after the present began would seem to hold until now. The present is
     /// therefore said again, at the time when it was last confirmed.
-    fn restate(&mut self, entity: Id, since: Option<Timestamp>, late: &Moment, present: Change) {
-        let confirmed = self.confirmed(Some(entity)).filter(|confirmed| confirmed.at > late.at);
+    fn restate(
+        &mut self,
+        present: Change,
+        since: Option<Timestamp>,
+        confirmed: Option<Reported>,
+        late: &Moment,
+    ) {
         if let Some(confirmed) = confirmed.filter(|_| since.is_none_or(|since| since <= late.at)) {
             self.emit_at(confirmed.at, present);
         }
     }
+
+    /// Merging must not grow attributes without end, since each event holds them whole.
+    pub(super) fn would_overgrow(&self, connector: &str, report: &Report) -> bool {
+        let Some(new) = report.attributes.as_ref().filter(|_| report.profile.merge) else {
+            return false;
+        };
+        let old = self
+            .graph
+            .by_key(connector, &report.key)
+            .and_then(|entity| entity.live.attributes.as_ref());
+        attributes_text(old).len() + new.text().len() > MERGED_BYTES_MAX
+            && merged(old, new).text().len() > MERGED_BYTES_MAX
+    }
+}
+
+/// Tells from an old state, and the time that it began, whether a new one is worth recording.
+trait IsNews: Fn(&State, Option<Timestamp>, &State) -> bool {}
+impl<F: Fn(&State, Option<Timestamp>, &State) -> bool> IsNews for F {}
+
+fn changed_attributes(old: Option<&Json>, new: &Json, report: &Report) -> Option<Json> {
+    let attributes = if report.profile.merge { merged(old, new) } else { new.clone() };
+    (attributes.text() != attributes_text(old)).then_some(attributes)
 }
 
 fn differs(old: &State, new: &State, deadband: Option<Decimal>) -> bool {
@@ -187,8 +170,8 @@ fn differs(old: &State, new: &State, deadband: Option<Decimal>) -> bool {
 
 type Attributes = BTreeMap<Text, Json>;
 
-fn attributes_text(attributes: &Option<Json>) -> &str {
-    attributes.as_ref().map_or("{}", Json::text)
+fn attributes_text(attributes: Option<&Json>) -> &str {
+    attributes.map_or("{}", Json::text)
 }
 
 fn merged(old: Option<&Json>, new: &Json) -> Json {

@@ -88,6 +88,9 @@ fn a_clock_that_was_ahead_does_not_make_later_reports_late() {
     assert_eq!(world.state_after(now, "dated today", Some(now)), "dated today");
     assert_eq!(world.state_after(now, "really late", earlier), "dated today");
     assert_eq!(world.state_after(now, "undated", None), "undated");
+    world.hear(now, Arrival::Live, vec![Report { removed: true, ..report("") }]);
+    world.state_after(now.plus(MINUTE), "back", Some(now.plus(MINUTE)));
+    assert_eq!(world.entity().status(), Status::Active);
 }
 
 #[test]

@@ -21,11 +21,19 @@ const WORD_BYTES_MAX: usize = 64;
 
 /// Checks a kind or a predicate: these appear in filters and paths, so they are single words.
 pub fn check_word(word: &str) -> Result<(), String> {
-    let plain = word.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '-' | '.'));
+    let plain = word.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '-'));
     if plain && (1..=WORD_BYTES_MAX).contains(&word.len()) {
         return Ok(());
     }
-    Err(format!("{word:?} must be one word of up to {WORD_BYTES_MAX} letters, digits, _, - or ."))
+    Err(format!("{word:?} must be one word of up to {WORD_BYTES_MAX} letters, digits, _ or -"))
+}
+
+/// "Sensor" would otherwise be a kind of its own, and virtual.
+pub fn check_kind(kind: &str) -> Result<(), String> {
+    if kind.contains(char::is_uppercase) {
+        return Err(format!("{kind:?} must be in lower case"));
+    }
+    check_word(kind)
 }
 
 /// A node of the graph.
@@ -111,11 +119,19 @@ pub struct Live {
     pub absences: Vec<Absence>,
 }
 
-/// When a report was true, and by whose clock.
+/// When a report was true, as later ones are compared with it.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Reported {
     pub at: Timestamp,
-    pub by_device: bool,
+    pub dated_by: DatedBy,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+pub enum DatedBy {
+    Device,
+    /// The hub, because the device's clock was a little ahead.
+    HubForDrift,
+    Hub,
 }
 
 /// A reason that an entity is unavailable.

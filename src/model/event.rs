@@ -161,6 +161,18 @@ impl Change {
         }
     }
 
+    /// Roughly how much memory it takes.
+    pub fn bytes(&self) -> usize {
+        let text = match self {
+            Change::State { state: State::Text(text), .. } => text,
+            Change::Attributes { attributes, .. } => attributes.text(),
+            Change::FactAsserted { claim, .. } => claim.value.as_ref().map_or("", Json::text),
+            Change::Described { description, .. } => &description.name,
+            _ => "",
+        };
+        size_of::<Event>() + text.len()
+    }
+
     pub fn flags(&self) -> Flags {
         match self {
             Change::State { flags, .. } | Change::Attributes { flags, .. } => *flags,

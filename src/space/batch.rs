@@ -10,8 +10,13 @@ use super::feed::{FeedState, Handover, connector_prefix, note_key};
 use super::receipts::{Book, Receipts};
 use super::{Delivery, Refusal, Reject, Shared, Tally, rejects};
 use crate::graph::{Draft, Graph, Past, Stamp};
-use crate::model::{AsOf, Cause, Event, Id, Json, Source, Text, Timestamp, Track};
+use crate::model::{
+    Arrival, AsOf, Cause, Event, Id, Json, Observation, Source, Text, Timestamp, Track,
+};
 use crate::store::{Commit, History, StateChanges};
+
+/// A batch this big, some 8,000 readings, commits without waiting. That bounds its memory.
+const BYTES_MAX: usize = 1 << 20;
 
 /// Dropping a batch, and starting another from the committed graph, undoes all of it.
 pub(super) struct Batch {
@@ -19,6 +24,8 @@ pub(super) struct Batch {
     pub graph: Graph,
     pub events: Vec<Event>,
     pub state: StateChanges,
+    /// The size of `events`.
+    bytes: usize,
     pub tallies: Arc<HashMap<Text, Tally>>,
     /// Something besides events has to be committed. Receipts and positions alone can wait.
     pub has_durable_state: bool,
@@ -33,12 +40,17 @@ impl Batch {
             shared,
             graph: committed.graph,
             events: Vec::new(),
+            bytes: 0,
             state: StateChanges::new(),
             tallies: committed.tallies,
             has_durable_state: false,
             receipts: HashMap::default(),
             last_reject: HashMap::default(),
         }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.bytes >= BYTES_MAX
     }
 
     pub fn needs_commit(&self) -> bool {
@@ -53,13 +65,16 @@ impl Batch {
     ) -> T {
         let stamp = Stamp { now: Timestamp::now(), source, cause };
         let Shared { presences, history, .. } = &*self.shared;
-        decide(&mut Draft::new(
+        let before = self.events.len();
+        let outcome = decide(&mut Draft::new(
             &mut self.graph,
             &mut presences.lock(),
             &mut self.events,
             history,
             stamp,
-        ))
+        ));
+        self.bytes += self.events[before..].iter().map(|event| event.change.bytes()).sum::<usize>();
+        outcome
     }
 
     /// Gives the graph's refusal of a delivery, if there was one.
@@ -85,11 +100,18 @@ impl Batch {
     }
 
     fn take_delivery(&mut self, feed: &FeedState, delivery: Delivery) -> Result<Option<Refusal>> {
-        let Delivery { cause, receipt, content } = delivery;
-        if let Some(receipt) = receipt
-            && self.receipts(feed, receipt.book())?.is_repeat(receipt)
-        {
-            return Ok(None);
+        let Delivery { cause, receipt, mut content } = delivery;
+        if let Some(receipt) = receipt {
+            let receipts = self.receipts(feed, receipt.book())?;
+            if receipts.is_repeat(receipt) {
+                return Ok(None);
+            }
+            // A broker's queue can overflow, and then its retained message is news after all.
+            if let Ok(Observation { arrival: Arrival::Retained { seen: seen @ true }, .. }) =
+                &mut content
+            {
+                *seen = receipts.has_same_message(receipt);
+            }
         }
         let refusal = match content {
             Ok(observation) => self.decide(feed.source.clone(), cause.clone(), |draft| {
@@ -158,6 +180,7 @@ impl Batch {
         self.shared.history.append(&self.events);
         self.shared.committed.write().storage_error = None;
         self.events.clear();
+        self.bytes = 0;
         self.events.shrink_to(1_024);
         self.state.clear();
         self.has_durable_state = false;

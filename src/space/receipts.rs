@@ -80,6 +80,11 @@ impl Receipts {
             && last_with_id() == Some(&(id, digest))
     }
 
+    /// Whether this topic and payload have come before, under any packet id.
+    pub fn has_same_message(&self, receipt: Receipt) -> bool {
+        self.entries.iter().rev().any(|(_, digest)| *digest == receipt.entry().1)
+    }
+
     pub fn add(&mut self, receipt: Receipt) {
         if self.entries.len() == RECEIPTS_MAX {
             self.entries.pop_front();

@@ -18,9 +18,6 @@ use crate::graph::{Draft, Presences};
 use crate::model::{Cause, Source, Text};
 use crate::store::{pack, unpack};
 
-/// A batch this big commits without waiting, which bounds its memory.
-const BATCH_EVENTS_MAX: usize = 8_192;
-
 /// After so many events, the next quiet moment gives freed memory back.
 const BURST_EVENTS: u64 = 1_000;
 
@@ -112,6 +109,9 @@ impl Writer {
                     return;
                 }
                 self.decide(job);
+                if self.batch.is_full() {
+                    break;
+                }
             }
             if self.last_tick.elapsed() >= TICK {
                 self.tick();
@@ -220,8 +220,7 @@ impl Writer {
 
     /// Commits if it is time to, and answers the jobs that then rely on nothing pending.
     fn settle(&mut self) {
-        let urgent =
-            std::mem::take(&mut self.urgent) || self.batch.events.len() >= BATCH_EVENTS_MAX;
+        let urgent = std::mem::take(&mut self.urgent) || self.batch.is_full();
         if self.batch.needs_commit() {
             if !urgent && Instant::now() < self.next_commit {
                 return;

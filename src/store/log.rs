@@ -19,7 +19,10 @@ const BLOCKS: TableDefinition<u64, &[u8]> = TableDefinition::new("blocks");
 const STATE: TableDefinition<&[u8], &[u8]> = TableDefinition::new("state");
 
 const FILE_BYTES_TO_SEAL: u64 = 64 << 20;
-const BLOCK_EVENTS_MAX: usize = 2_048;
+
+/// These bound what a reader holds at once, as [`crate::model::Change::bytes`] counts it.
+const BLOCK_BYTES: usize = 256 << 10;
+const READ_BYTES: usize = 1 << 20;
 
 /// Operational values by key; None deletes one.
 pub type StateChanges = BTreeMap<String, Option<Vec<u8>>>;
@@ -77,7 +80,7 @@ impl Log {
         self.files.read().open.write(|transaction| {
             if !commit.events.is_empty() {
                 let mut blocks = transaction.open_table(BLOCKS)?;
-                for events in commit.events.chunks(BLOCK_EVENTS_MAX) {
+                for events in in_blocks(commit.events) {
                     let block = self.encoder.lock().encode(events)?;
                     blocks.insert(events[events.len() - 1].seq, block.as_slice())?;
                 }
@@ -102,12 +105,10 @@ impl Log {
             return Ok(());
         }
         start_file(&self.folder, start, &self.state("")?)?;
+        let mut files = self.files.write();
+        let sealed = std::mem::replace(&mut *files, Files::open(&self.folder)?).open;
         // The state has moved on, and a stale copy could only keep what is later deleted.
-        self.files
-            .read()
-            .open
-            .write(|transaction| Ok(transaction.delete_table(STATE).map(drop)?))?;
-        self.reopen()
+        sealed.write(|transaction| Ok(transaction.delete_table(STATE).map(drop)?))
     }
 
     pub fn last_seq(&self) -> Result<u64> {
@@ -117,7 +118,7 @@ impl Log {
         Ok(last.unwrap_or(files.starts[files.starts.len() - 1] - 1))
     }
 
-    /// The events that follow `after`, in whole blocks until there are `enough` or a file ends.
+    /// The events that follow `after`, in whole blocks until there are `enough`, they are large, or a file ends.
     /// None are given only at the end of the log.
     pub fn read(&self, after: u64, enough: usize) -> Result<Vec<Event>> {
         let files = self.files.read();
@@ -209,18 +210,31 @@ fn open_sealed(path: &Path, check: bool) -> Result<redb::ReadOnlyDatabase> {
     open(check).with_context(|| file::cannot_open(path))
 }
 
+fn in_blocks(events: &[Event]) -> impl Iterator<Item = &[Event]> {
+    let mut bytes = 0;
+    events.split_inclusive(move |event| {
+        bytes += event.change.bytes();
+        let is_full = bytes >= BLOCK_BYTES;
+        if is_full {
+            bytes = 0;
+        }
+        is_full
+    })
+}
+
 fn read_blocks(transaction: &ReadTransaction, mut next: u64, enough: usize) -> Result<Vec<Event>> {
     let blocks = transaction.open_table(BLOCKS)?;
-    let mut found = Vec::new();
+    let (mut found, mut bytes) = (Vec::new(), 0);
     for entry in blocks.range(next..)? {
         let (last, block) = entry?;
         let last = last.value();
         let (first, events) = block::decode(block.value())
             .with_context(|| format!("the log is damaged at events {next} to {last}"))?;
         ensure!(first <= next, missing(next, first - 1));
+        bytes += events.iter().map(|event| event.change.bytes()).sum::<usize>();
         found.extend(events.into_iter().filter(|event| event.seq >= next));
         next = last + 1;
-        if found.len() >= enough {
+        if found.len() >= enough || bytes >= READ_BYTES {
             break;
         }
     }

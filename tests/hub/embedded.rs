@@ -2,7 +2,7 @@
 
 use std::net::{TcpListener, TcpStream};
 
-use rumqttc::{ConnectReturnCode, LastWill, Login, Packet, QoS, Subscribe};
+use rumqttc::{ConnectReturnCode, LastWill, Login, Packet, Publish, QoS, Subscribe};
 use serde_json::json;
 
 use crate::rig::process::free_port;
@@ -28,6 +28,26 @@ fn a_publisher_is_acknowledged_only_once_its_message_is_durable() {
     Publisher::connect(port).publish_all((1..=20).map(|number| ("shed/n", number.to_string())));
     hub.crash_and_restart();
     assert_eq!(hub.states(&hub.entity("n")), json!((1..=20).collect::<Vec<_>>()));
+}
+
+#[test]
+fn a_resent_message_counts_once_in_a_lasting_session_and_anew_in_a_clean_one() {
+    let (hub, port) = hub_with("", &[("hall", embedded("hall/+") + "event = true")]);
+    for (bell, clean_session, presses) in [("lasting", false, 1), ("clean", true, 2)] {
+        for dup in [false, true] {
+            let mut client = Publisher::connect_as(port, |it| {
+                (it.client_id, it.clean_session) = (bell.into(), clean_session)
+            })
+            .unwrap();
+            client.write([Packet::Publish(Publish {
+                pkid: 1,
+                dup,
+                ..Publish::new(format!("hall/{bell}"), QoS::AtLeastOnce, "ring")
+            })]);
+            assert!(matches!(client.read(), Packet::PubAck(_)));
+        }
+        assert_eq!(hub.history(&hub.entity(bell), "state").len(), presses, "{bell}");
+    }
 }
 
 #[test]

@@ -37,6 +37,14 @@ fn a_fault_in_a_mapping_names_the_file_the_line_and_the_key() {
             "entity.facts.owner.mail: unknown key",
         ),
         ("facts.area = \"x\"", "entity.facts.area: "),
+        (
+            "unit = \"{{\u{a0}value }}\"",
+            "entity.unit: syntax error: unexpected character (this line has a no-break space)",
+        ),
+        (
+            "facts.owner = { kind = \"Contact\", name = \"x\" }",
+            "entity.facts.owner: \"Contact\" must be in lower case",
+        ),
         ("key = \"again\"", "key: duplicate key"),
     ];
     for (line, fault) in faults {

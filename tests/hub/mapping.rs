@@ -45,6 +45,10 @@ fn partial_updates_merge_and_whole_ones_replace() {
         hub.hook("in", json!({ "id": "x", "v": 2, "a": { "q": null } })).ok();
     }
     merging.hook("in", json!({ "id": "x", "a": { "r": true } })).ok();
+    let grow = |name: &str| {
+        merging.hook("in", json!({ "id": "y", "a": { name: "x".repeat(40_000) } })).status
+    };
+    assert_eq!(["p", "p", "q"].map(grow), [200, 200, 422], "merged attributes have a limit");
     let live = &merging.entity("x")["live"];
     assert_eq!(
         json!([live["state"], live["unit"], live["attributes"]]),

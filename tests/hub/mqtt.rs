@@ -50,6 +50,19 @@ fn an_old_retained_message_does_not_undo_a_newer_one_and_a_missed_one_is_caught_
 }
 
 #[test]
+fn a_retained_message_makes_up_for_a_queue_that_overflowed() {
+    let broker = Mosquitto::with("max_queued_messages 5");
+    let mut hub = Hub::one("shed", broker.input(&["shed/+"]) + &by_topic(""));
+    let mut client = broker.client();
+    client.retain("shed/temp", "0", QoS::AtLeastOnce);
+    hub.expect("temp", 0);
+    hub.stop();
+    (1..=20).for_each(|value| client.retain("shed/temp", value.to_string(), QoS::AtLeastOnce));
+    hub.start();
+    assert_eq!(hub.states(&hub.expect("temp", 20)), json!([0, 1, 2, 3, 4, 5, 20]));
+}
+
+#[test]
 fn identical_presses_all_count_and_overlapping_filters_deliver_once() {
     let broker = Mosquitto::start();
     let file = broker.input(&["hall/+/a", "hall/remote/+", "hall/remote/a"])
@@ -179,8 +192,12 @@ fn a_broker_that_knows_only_3_1_1_is_read_through_its_small_window() {
     );
     hub.start();
     assert_has(broker.server.log(), "(p2, c0");
+    let mut client = broker.client();
+    (0..100).for_each(|_| {
+        client.retain("old/burst", "at QoS 0, which fills no window", QoS::AtMostOnce)
+    });
     broker.client().publish_all((1..=500).map(|number| ("old/n", number.to_string())));
-    hub.until_received("old", 481);
+    hub.until_received("old", 581);
     hub.restart();
     assert_eq!(hub.states(&hub.expect("n", 500)), json!((1..=500).collect::<Vec<_>>()));
 }

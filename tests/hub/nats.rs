@@ -3,7 +3,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use nkeys::KeyPair;
 use serde_json::{Value, json};
 
-use crate::rig::{Certificates, Hub, Nats, assert_has, by_topic, until};
+use crate::rig::{Certificates, Hub, Nats, assert_has, by_topic, mapping, until};
 
 const ALL: &str = "subjects = [\"fleet.>\"]";
 
@@ -92,6 +92,57 @@ fn a_stream_that_is_made_again_is_read_from_its_start() {
     store(&nats, [7, 8, 9]);
     hub.start();
     assert_eq!(hub.states(&hub.expect("van", 9)), json!([1, 2, 7, 8, 9]));
+}
+
+#[test]
+fn a_stream_whose_creation_time_changes_is_not_read_twice() {
+    let mut nats = Nats::with_jetstream();
+    make_stream(&nats);
+    store(&nats, [1, 2]);
+    let mut hub = Hub::one("fleet", nats.input("stream = \"FLEET\"") + &by_topic("event = true"));
+    hub.expect("van", 2);
+    hub.stop();
+    let created = |nats: &Nats| nats.request("$JS.API.STREAM.INFO.FLEET", "")["created"].take();
+    let before = created(&nats);
+    // Updating a stream between two restarts is what makes this server give it a new one.
+    for max_msgs in [100, 200] {
+        nats.request(
+            "$JS.API.STREAM.UPDATE.FLEET",
+            &json!({ "name": "FLEET", "subjects": ["fleet.>"], "max_msgs": max_msgs }).to_string(),
+        );
+        nats.server.stop();
+        nats.server.start();
+    }
+    println!("created: {before} and then {}", created(&nats));
+    store(&nats, [3]);
+    hub.start();
+    assert_eq!(hub.states(&hub.expect("van", 3)), json!([1, 2, 3]));
+}
+
+#[test]
+fn order_is_kept_across_related_subjects() {
+    let nats = Nats::start("");
+    let hub = Hub::one(
+        "lamp",
+        nats.input("subjects = [\"lamp.on\", \"lamp.off\"]")
+            + &mapping("'lamp'", "topic_parts[1]", "event = true"),
+    );
+    let sent: Vec<&str> =
+        (0..400).map(|number| if number % 4 == 3 { "off" } else { "on" }).collect();
+    nats.publish_all(sent.iter().chain(&["other"]).map(|state| (format!("lamp.{state}"), "")));
+    hub.until_received("lamp", 400);
+    assert!(hub.states(&hub.entity("lamp")) == json!(sent));
+}
+
+#[test]
+fn subjects_that_are_allowed_only_one_by_one_are_subscribed_to_that_way() {
+    let nats = Nats::start(
+        "authorization { users: [{ user: a, password: plover, permissions: { subscribe: [\"lamp.on\", \"lamp.off\"] } }] }\nno_auth_user: a",
+    );
+    let hub =
+        Hub::one("lamp", nats.input("subjects = [\"lamp.on\", \"lamp.off\"]") + &by_topic(""));
+    nats.publish("lamp.off", "1");
+    hub.expect("off", 1);
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::rig::hub::id;
+use crate::rig::web::Asked;
 use crate::rig::{
     Answer, Hub, SECRET, WEBHOOK, Web, assert_has, by_id, by_item, each, mapping, minutes_ago,
     until,
@@ -171,7 +172,7 @@ fn endless_pages_and_oversize_replies_are_refused() {
 #[test]
 fn an_unchanged_page_stands_for_its_items_and_says_nothing_of_the_next() {
     let pages = |second: &'static str| {
-        move |asked: &crate::rig::web::Asked| {
+        move |asked: &Asked| {
             let keys = if asked.path == "/tasks" { "a" } else { second };
             let answer = if asked.header("if-none-match") == keys {
                 Answer::status(304)
@@ -196,6 +197,25 @@ fn an_unchanged_page_stands_for_its_items_and_says_nothing_of_the_next() {
     let sent: Vec<String> =
         web.asked().iter().map(|asked| asked.header("if-none-match").into()).collect();
     assert_eq!(sent, ["", "", "a", "bc", "a", "bc", "a", "bc", "a", "b"]);
+}
+
+#[test]
+fn an_entity_that_changed_while_it_was_forgotten_catches_up_despite_an_etag() {
+    let tagged = |state: &'static str| {
+        move |asked: &Asked| match asked.header("if-none-match") {
+            etag if etag == state => Answer::status(304),
+            _ => Answer::ok(json!([{ "id": "a", "v": state }])).with("ETag", state),
+        }
+    };
+    let web = Web::serve(tagged("open"));
+    let hub = hub_on(&web, "");
+    let task = hub.entity("a");
+    web.now_serve(tagged("closed"));
+    for verb in ["forget", "restore"] {
+        hub.post(&format!("/entities/{}/{verb}", id(&task)), json!({}));
+        hub.sync("tasks").ok();
+    }
+    assert_eq!(hub.states(&task), json!(["open", "closed"]));
 }
 
 #[test]

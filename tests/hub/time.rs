@@ -134,6 +134,38 @@ fn a_removal_and_its_reports_can_come_in_any_order() {
 }
 
 #[test]
+fn a_partial_report_confirms_only_what_it_holds() {
+    let hub = hub("merge = true\nattributes.battery = \"{{ value_json.battery }}\"");
+    report(&hub, "shut", minutes_ago(30));
+    hub.hook("in", json!({ "id": "a", "battery": 80, "at": minutes_ago(10) })).ok();
+    let door = report(&hub, "open", minutes_ago(20));
+    assert_eq!(
+        (hub.states(&door), &door["live"]["state"]),
+        (json!(["shut", "open"]), &json!("open"))
+    );
+    assert_eq!(door["live"]["attributes"], json!({ "battery": 80 }));
+}
+
+#[test]
+fn a_clock_that_is_a_little_ahead_still_tells_late_data() {
+    let hub = hub("");
+    report(&hub, "new", minutes_ago(-1));
+    assert_eq!(report(&hub, "old", minutes_ago(1))["live"]["state"], "new");
+}
+
+#[test]
+fn history_and_the_present_agree_after_a_return() {
+    let hub = hub("archive_when = \"value_json.v == 'deleted'\"");
+    let reports = [("A", 40), ("deleted", 20), ("B", 30), ("A", 10)];
+    let entity =
+        reports.map(|(value, minutes)| report(&hub, value, minutes_ago(minutes)))[3].take();
+    assert_eq!(
+        (hub.states(&entity), &entity["live"]["state"]),
+        (json!(["A", "B", "A"]), &json!("A"))
+    );
+}
+
+#[test]
 fn history_pages_both_ways_and_by_period() {
     let hub = hub("");
     let times: Vec<String> = (0..7).map(|step| minutes_ago(70 - 10 * step)).collect();

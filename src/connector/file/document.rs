@@ -122,11 +122,24 @@ impl Document {
         let steps =
             key.split(['.', '[', ']']).filter(|step| !step.bytes().all(|it| it.is_ascii_digit()));
         let key = steps.collect::<Vec<_>>().join(".");
-        Fault { path: self.path.clone(), line: at.map(|at| self.line_of(at)), key, message }
+        let line = at.map(|at| self.line_of(at));
+        let text = line.and_then(|line| self.text.lines().nth(line - 1)).unwrap_or_default();
+        Fault { path: self.path.clone(), line, key, message: message + pasted_character_hint(text) }
     }
 
     fn line_of(&self, at: usize) -> usize {
         1 + self.text.bytes().take(at).filter(|byte| *byte == b'\n').count()
+    }
+}
+
+/// Web pages and word processors swap in characters that look right and are not.
+fn pasted_character_hint(line: &str) -> &'static str {
+    if line.contains('\u{a0}') {
+        " (this line has a no-break space)"
+    } else if line.contains(['“', '”', '‘', '’']) {
+        " (this line has curly quotes)"
+    } else {
+        ""
     }
 }
 
@@ -142,6 +155,7 @@ fn in_toml_words(message: &str) -> String {
         ("a sequence", "a list"),
         ("type: sequence", "type: list"),
         ("type: map", "type: table"),
+        ("expected f64", "expected a number"),
         ("expected usize", "expected a whole number"),
         ("expected u16", "expected a whole number"),
     ];

@@ -14,7 +14,7 @@ use super::values::{self, Attributes, StateType};
 use super::{Mapped, at};
 use crate::connector::file::{Period, Problem, optional_zone};
 use crate::connector::{Connector, InputKind};
-use crate::model::{Profile, Report, State, check_word, kind};
+use crate::model::{self, Profile, Report, State, kind};
 use crate::template::{Expression, Scope, Template, optional};
 
 /// Each template's work is bounded, and this bounds that of a long list of them.
@@ -285,6 +285,6 @@ impl EntityMapping {
 pub(super) fn check_kind(kind: &str) -> Result<(), String> {
     match kind {
         kind::HELPER => Err("helpers are made in the hub, not by a connector".into()),
-        kind => check_word(kind),
+        kind => model::check_kind(kind),
     }
 }

@@ -42,7 +42,8 @@ pub fn words<'a>(
     scope: &Scope,
 ) -> Result<Option<Text>, Failure> {
     let Some(template) = template.into() else { return Ok(None) };
-    Ok(optional(template.text(scope))?.filter(|text| !text.trim().is_empty()))
+    let trimmed = optional(template.text(scope))?.map(|text| Text::from(text.trim()));
+    Ok(trimmed.filter(|text| !text.is_empty()))
 }
 
 pub fn state(

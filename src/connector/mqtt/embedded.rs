@@ -12,9 +12,11 @@ use rmqtt::context::ServerContext;
 use rmqtt::hook::{Handler, HookResult, Parameter, ReturnType, Type};
 use rmqtt::net::Builder;
 use rmqtt::server::MqttServer;
+use rmqtt::session::Session;
 use rmqtt::types::{AuthResult, ConnectInfo, FromType, Publish, PublishAclResult, QoS};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{BrokerSettings, Publication, wanted_topics};
 use crate::connector::Input;
@@ -96,13 +98,7 @@ impl Server {
             for (topic, retained) in retained.unwrap_or_default() {
                 let arrival =
                     Arrival::Retained { seen: Syntax::MQTT.matches_any(already_read, &topic) };
-                let publication = Publication {
-                    topic: &topic,
-                    payload: &retained.publish.payload,
-                    arrival,
-                    packet: None,
-                };
-                reader.take(publication).await.ok();
+                reader.take(&retained.publish, arrival, None).await.ok();
             }
         }
     }
@@ -122,16 +118,27 @@ fn readers_of(inputs: &[Input]) -> Arc<[Reader]> {
 
 impl Reader {
     /// Waits for the commit only where a publisher is waiting for its acknowledgement.
-    async fn take(&self, publication: Publication<'_>) -> Result<(), WriteError> {
-        if !Syntax::MQTT.matches_any(&self.topics, publication.topic) {
+    async fn take(
+        &self,
+        publish: &Publish,
+        arrival: Arrival,
+        packet: Option<(u64, bool)>,
+    ) -> Result<()> {
+        if !Syntax::MQTT.matches_any(&self.topics, &publish.topic) {
             return Ok(());
         }
-        let (feed, is_awaited) = (self.input.feed(), publication.packet.is_some());
-        let delivery = publication.into_delivery(&self.input.connector);
-        if is_awaited {
-            return feed.deliver_now(delivery).await;
+        let (connector, topic, payload) =
+            (self.input.connector.clone(), publish.topic.clone(), publish.payload.clone());
+        let delivery = self.input.on_shared_thread(move || {
+            Publication { topic: &topic, payload: &payload, arrival, packet }
+                .into_delivery(&connector)
+        });
+        let (delivery, feed) = (delivery.await?, self.input.feed());
+        if packet.is_none() {
+            drop(feed.deliver(vec![delivery], None).await);
+        } else if let Err(error @ WriteError::Unavailable(_)) = feed.deliver_now(delivery).await {
+            return Err(error.into());
         }
-        drop(feed.deliver(vec![delivery], None).await);
         Ok(())
     }
 }
@@ -188,18 +195,20 @@ impl Hooks {
     async fn store(&self, publish: &Publish, packet: Option<(u64, bool)>) -> bool {
         let readers = self.readers.read().clone();
         for reader in readers.iter() {
-            let publication = Publication {
-                topic: &publish.topic,
-                payload: &publish.payload,
-                arrival: Arrival::Live,
-                packet,
-            };
-            if let Err(WriteError::Unavailable(_)) = reader.take(publication).await {
+            if reader.take(publish, Arrival::Live, packet).await.is_err() {
                 return false;
             }
         }
         true
     }
+}
+
+/// Each publisher counts its own packet ids, and one without a lasting session starts afresh with
+/// each connection. A sleeping doorbell may send the same id and payload for every press.
+async fn series_of(session: &Session) -> u64 {
+    let is_lasting = session.connect_info().await.is_ok_and(|client| !client.clean_start());
+    let connection = if is_lasting { 0 } else { session.id.create_time.cast_unsigned() };
+    xxh3_64_with_seed(session.id.client_id.as_bytes(), connection)
 }
 
 #[async_trait::async_trait]
@@ -215,14 +224,9 @@ impl Handler for Hooks {
                 return (false, Some(HookResult::AuthResult(verdict)));
             }
             Parameter::MessagePublishCheckAcl(session, publish) => {
-                // Each publisher counts its own packet ids.
                 let id = publish.packet_id.filter(|_| publish.qos != QoS::AtMostOnce);
-                let id = id.map(|id| {
-                    xxhash_rust::xxh3::xxh3_64_with_seed(
-                        session.id.client_id.as_bytes(),
-                        id.get().into(),
-                    )
-                });
+                let series = series_of(session).await;
+                let id = id.map(|id| xxh3_64_with_seed(&id.get().to_le_bytes(), series));
                 if !self.store(publish, id.map(|id| (id, publish.dup))).await {
                     return (
                         false,

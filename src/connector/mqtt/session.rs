@@ -48,6 +48,8 @@ struct Session<'a> {
     resumed: Vec<String>,
     ping_interval: Duration,
     subscribed: bool,
+    /// How many QoS 1 messages the broker is waiting to have acknowledged.
+    unacknowledged: usize,
 }
 
 /// A connection that the broker has accepted.
@@ -93,6 +95,7 @@ impl<'a> Session<'a> {
             resumed,
             ping_interval,
             subscribed: false,
+            unacknowledged: 0,
         })
     }
 
@@ -102,8 +105,8 @@ impl<'a> Session<'a> {
         let (mut heard, mut widest) = (true, WINDOW_MIN);
         self.take_in().await?;
         loop {
-            widest = widest.max(self.pending.messages());
-            let may_be_waiting = self.pending.messages() == widest && !self.pending.is_hurried();
+            widest = widest.max(self.unacknowledged);
+            let may_be_waiting = self.unacknowledged == widest && !self.pending.is_hurried();
             let is_reading = !self.pending.is_full();
             tokio::select! {
                 biased;
@@ -111,7 +114,8 @@ impl<'a> Session<'a> {
                 durable = self.pending.durable() => self.acknowledge(durable?).await?,
                 _ = pings.tick() => {
                     ensure!(heard || !is_reading, "the broker has stopped answering");
-                    heard = false;
+                    // Some brokers go past their own window now and then, as when they resend.
+                    (heard, widest) = (false, WINDOW_MIN.max(widest - widest / 8));
                     self.wire.ping()?;
                     self.wire.flush().await?;
                 }
@@ -149,17 +153,18 @@ impl<'a> Session<'a> {
     }
 
     fn add(
-        &self,
+        &mut self,
         group: &mut Group<Vec<u16>>,
         Publish { topic, payload, id, retain, dup }: Publish,
     ) {
         group.messages += 1;
         group.ack.extend(id);
+        self.unacknowledged += usize::from(id.is_some());
         let (connector, topic) = (&self.input.connector, &*String::from_utf8_lossy(&topic));
         if !Syntax::MQTT.matches_any(&self.wanted, topic) {
             return;
         }
-        // What was published at QoS 1 while the session stood has already come by its queue.
+        // What was published at QoS 1 while the session stood should have come by its queue.
         let seen = || id.is_some() && !dup && Syntax::MQTT.matches_any(&self.resumed, topic);
         let arrival = if retain { Arrival::Retained { seen: seen() } } else { Arrival::Live };
         group.deliveries.push(match payload {
@@ -198,6 +203,7 @@ impl<'a> Session<'a> {
     }
 
     async fn acknowledge(&mut self, groups: Vec<Vec<u16>>) -> Result<()> {
+        self.unacknowledged -= groups.iter().map(Vec::len).sum::<usize>();
         groups.into_iter().flatten().try_for_each(|id| self.wire.acknowledge(id))?;
         self.wire.flush().await
     }

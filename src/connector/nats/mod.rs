@@ -2,12 +2,14 @@
 
 mod stream;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use async_nats::{Client, ConnectOptions, Event, ServerAddr, ServerError};
+use async_nats::connection::State;
+use async_nats::{Client, ConnectOptions, Event, ServerAddr, ServerError, Subscriber};
 use futures_util::StreamExt;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -22,6 +24,7 @@ use super::{Connector, Input, InputKind};
 use crate::model::{Arrival, Cause, Observation};
 use crate::space::Delivery;
 
+const LOST: &str = "the connection was lost";
 const COMPLAINT_WAIT: Duration = Duration::from_millis(100);
 
 /// Subscribes to NATS subjects, or reads a JetStream stream.
@@ -107,9 +110,7 @@ impl Connection {
         let (name, warned) = (connector.name.clone(), Arc::new(std::sync::Once::new()));
         let on_event = move |event| {
             match event {
-                Event::Disconnected | Event::Closed => {
-                    drop(report.try_send("the connection was lost".into()))
-                }
+                Event::Disconnected | Event::Closed => drop(report.try_send(LOST.into())),
                 Event::ServerError(ServerError::SlowConsumer(_)) | Event::SlowConsumer(_) => {
                     warned.call_once(|| tracing::warn!("{name}: messages come faster than they can be stored, and core NATS drops the rest"));
                 }
@@ -129,6 +130,21 @@ impl Connection {
         let servers = config.servers().map_err(|problem| anyhow!(problem.message))?;
         let place = format!("cannot connect to {}:{}", servers[0].host(), servers[0].port());
         Ok(Connection { client: options.connect(servers).await.context(place)?, faults })
+    }
+
+    async fn subscribe(&mut self, subjects: Vec<String>) -> Result<Vec<Subscriber>> {
+        let mut subscriptions = Vec::new();
+        for subject in subjects {
+            subscriptions.push(self.client.subscribe(subject).await?);
+        }
+        // NATS does not confirm a subscription. It only complains, and at once, of one that it refuses.
+        self.client.flush().await?;
+        tokio::time::sleep(COMPLAINT_WAIT).await;
+        match self.faults.try_recv() {
+            Ok(complaint) => bail!(complaint),
+            Err(_) if self.client.connection_state() != State::Connected => bail!(LOST),
+            Err(_) => Ok(subscriptions),
+        }
     }
 
     async fn fault(&mut self) -> anyhow::Error {
@@ -152,15 +168,11 @@ pub(super) async fn session(input: &Input) -> Result<()> {
 
 /// Core NATS has no acknowledgements: what is sent while the hub is away is gone.
 async fn subscribe(input: &Input, mut connection: Connection, wanted: &[String]) -> Result<()> {
-    let mut subscriptions = Vec::new();
-    for subject in Syntax::NATS.without_overlap(wanted) {
-        subscriptions.push(connection.client.subscribe(subject).await?);
-    }
-    // NATS does not confirm a subscription. It only complains, and at once, of one that it refuses.
-    connection.client.flush().await?;
-    if let Ok(fault) = tokio::time::timeout(COMPLAINT_WAIT, connection.fault()).await {
-        return Err(fault);
-    }
+    // Order is kept only within a subscription, so related subjects share one where that is allowed.
+    let subscriptions = match connection.subscribe(one_for_each_root(wanted)).await {
+        Ok(subscriptions) => subscriptions,
+        Err(_) => connection.subscribe(Syntax::NATS.without_overlap(wanted)).await?,
+    };
     input.health.up(InputKind::Nats).await;
     let mut messages = futures_util::stream::select_all(subscriptions).ready_chunks(GROUP_MAX);
     let mut pending = Pending::<()>::new(input.feed());
@@ -178,6 +190,18 @@ async fn subscribe(input: &Input, mut connection: Connection, wanted: &[String])
             fault = connection.fault() => return Err(fault),
         }
     }
+}
+
+fn one_for_each_root(subjects: &[String]) -> Vec<String> {
+    let mut by_root: BTreeMap<&str, String> = BTreeMap::new();
+    for subject in subjects {
+        let root = subject.split_inclusive('.').next().unwrap_or_default();
+        let wider = by_root
+            .get(root)
+            .map_or_else(|| subject.clone(), |other| Syntax::NATS.widen(other, subject));
+        by_root.insert(root, wider);
+    }
+    Syntax::NATS.without_overlap(&by_root.into_values().collect::<Vec<_>>())
 }
 
 fn add<Ack>(

@@ -20,12 +20,13 @@ use crate::space::Feed;
 const POSITION: &str = "jetstream_position";
 const BYTES_PER_PULL: usize = 16 << 20;
 
-#[derive(Deserialize, PartialEq, Serialize)]
+/// The last message that was applied.
+#[derive(Default, Deserialize, Serialize)]
 struct Position {
     stream: String,
-    /// A stream that is made again under the same name counts from 1 again.
     created: Timestamp,
     sequence: u64,
+    published: Timestamp,
 }
 
 pub(super) async fn read(
@@ -37,9 +38,8 @@ pub(super) async fn read(
     let feed = input.feed();
     let stream = jetstream::new(connection.client.clone()).get_stream(name).await;
     let stream = stream.with_context(|| format!("cannot read the stream {name}"))?;
-    let position = position(&feed, &stream).await?;
-    let messages =
-        consume(&stream, &input.client_id(&feed).await?, position.sequence, wanted).await?;
+    let (position, start) = resume(&feed, &stream).await?;
+    let messages = consume(&stream, &input.client_id(&feed).await?, start, wanted).await?;
     input.health.up(InputKind::Nats).await;
 
     let (mut messages, mut pending) = (messages.ready_chunks(GROUP_MAX), Pending::new(feed));
@@ -62,20 +62,27 @@ pub(super) async fn read(
     }
 }
 
-async fn position(feed: &Feed, stream: &Stream) -> Result<Position> {
+async fn resume(feed: &Feed, stream: &Stream) -> Result<(Position, DeliverPolicy)> {
     let info = stream.cached_info();
-    let created = micros(info.created.unix_timestamp_nanos());
-    let start = Position { stream: info.config.name.clone(), created, sequence: 0 };
     let stored = feed
         .note(POSITION)
         .await?
         .map(|json| serde_json::from_slice::<Position>(&json))
         .transpose()?;
-    let is_this_stream = |it: &Position| it.stream == start.stream && it.created == start.created;
-    // A server can lose its last messages in a power cut, and then gives their numbers to new ones.
-    let sequence =
-        stored.filter(is_this_stream).map_or(0, |it| it.sequence.min(info.state.last_sequence));
-    Ok(Position { sequence, ..start })
+    let stored = stored.filter(|stored| stored.stream == info.config.name).unwrap_or_default();
+    let created = micros(info.created.unix_timestamp_nanos());
+    // Numbers are given again by a stream that was made anew, or that lost its end in a power cut.
+    // A new creation time does not prove that, as some servers change it by themselves, so in
+    // doubt the reading starts from a time.
+    let start = if stored.sequence == 0 {
+        DeliverPolicy::All
+    } else if stored.created == created && stored.sequence <= info.state.last_sequence {
+        DeliverPolicy::ByStartSequence { start_sequence: stored.sequence + 1 }
+    } else {
+        let start_time = async_nats::datetime::from_nanos(i128::from(stored.published.0) * 1_000);
+        DeliverPolicy::ByStartTime { start_time: start_time.map_err(|error| anyhow!(error))? }
+    };
+    Ok((Position { stream: info.config.name.clone(), created, ..stored }, start))
 }
 
 /// An old consumer would resend its unacknowledged messages late and out of order, so each
@@ -83,7 +90,7 @@ async fn position(feed: &Feed, stream: &Stream) -> Result<Position> {
 async fn consume(
     stream: &Stream,
     client_id: &str,
-    after: u64,
+    deliver_policy: DeliverPolicy,
     wanted: &[String],
 ) -> Result<pull::Stream> {
     let name = format!("{client_id}-{}", random_hex(4)?);
@@ -93,7 +100,7 @@ async fn consume(
     let is_within = |subject: &String| Syntax::NATS.widen(subject, &filter) == *subject;
     let config = pull::Config {
         durable_name: Some(name.clone()),
-        deliver_policy: DeliverPolicy::ByStartSequence { start_sequence: after + 1 },
+        deliver_policy,
         filter_subject: if stream.cached_info().config.subjects.iter().any(is_within) {
             filter.clone()
         } else {
@@ -134,14 +141,18 @@ impl Reader<'_> {
                 info.consumer_sequence == self.delivered,
                 "a message was lost on its way from the stream"
             );
-            if info.stream_sequence > self.position.sequence {
-                self.position.sequence = info.stream_sequence;
-                let arrival = Arrival::Stored(micros(info.published.unix_timestamp_nanos()));
-                add(&mut group, self.input, self.wanted, &message, arrival);
-                group.ack.clone_from(&message.reply);
+            let (sequence, published) =
+                (info.stream_sequence, micros(info.published.unix_timestamp_nanos()));
+            if sequence > self.position.sequence || published > self.position.published {
+                (self.position.sequence, self.position.published) = (sequence, published);
+                add(&mut group, self.input, self.wanted, &message, Arrival::Stored(published));
             }
+            group.ack.clone_from(&message.reply);
         }
-        group.position = Some((POSITION, Json::of(&self.position).text().into()));
+        // Until a message moves it, the stored position must keep the creation time that it had.
+        if group.messages > 0 {
+            group.position = Some((POSITION, Json::of(&self.position).text().into()));
+        }
         Ok(group)
     }
 }

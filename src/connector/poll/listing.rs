@@ -57,6 +57,16 @@ pub struct Memory {
     pub last_success: Option<Timestamp>,
 }
 
+impl Memory {
+    /// A 304 could not bring back an archived entity, nor update one that was forgotten meanwhile.
+    pub fn drop_pages_with_inactive_keys(&mut self, input: &Input) {
+        let reader = input.space.read();
+        self.pages.retain(|_, page| {
+            page.keys.iter().all(|key| reader.is_active(&input.connector.id, key))
+        });
+    }
+}
+
 /// Gives the observation, and the pages to remember once it is durable.
 pub async fn read(
     input: &Input,
@@ -91,7 +101,7 @@ pub async fn read(
             }
             None => config.read_page(connector, &reply, &turn, &mut observation)?,
         };
-        seen.page(&page, connector)?;
+        within_limit(observation.reports.len() + listing.unchanged.len(), connector)?;
         listing.exhaustive &= page.is_list;
         let next = page.next.clone();
         pages.extend(page.etag.is_some().then_some((identity, page)));
@@ -140,7 +150,12 @@ impl PollConfig {
                 if turn.page == 1 { reason } else { format!("page {}: {reason}", turn.page) };
             PollError::Unreadable(connector.reject(&reason, &reply.body))
         })?;
-        let keys = observation.reports.iter().map(|report| report.key.clone()).collect();
+        let keys = observation
+            .reports
+            .iter()
+            .filter(|report| !report.removed)
+            .map(|report| report.key.clone())
+            .collect();
         all.reports.extend(observation.reports);
         all.reachability.extend(observation.reachability);
         Ok(Page { etag: reply.headers.get(ETAG).cloned(), keys, is_list: items.is_some(), next })
@@ -157,33 +172,29 @@ impl PollConfig {
     }
 }
 
-/// Keeps one poll within its connector's limits.
+/// The requests of one poll so far.
 #[derive(Default)]
-struct Seen {
-    requests: HashSet<u64>,
-    keys: usize,
-}
+struct Seen(HashSet<u64>);
 
 impl Seen {
     fn request(&mut self, request: &Request, connector: &Connector) -> anyhow::Result<()> {
         let headers: Vec<_> = request.headers.values().collect();
-        let digest = self.requests.hasher().hash_one((&request.url, &request.body, headers));
-        ensure!(self.requests.insert(digest), "the pages go round in a circle");
+        let digest = self.0.hasher().hash_one((&request.url, &request.body, headers));
+        ensure!(self.0.insert(digest), "the pages go round in a circle");
         let limit = connector.file.limits.pages;
         ensure!(
-            self.requests.len() <= limit,
+            self.0.len() <= limit,
             "there are more than the limit of {limit} pages; raise `limits.pages`, or ask for larger ones"
         );
         Ok(())
     }
+}
 
-    fn page(&mut self, page: &Page, connector: &Connector) -> anyhow::Result<()> {
-        self.keys += page.keys.len();
-        let limit = connector.file.limits.entities;
-        ensure!(
-            self.keys <= limit,
-            "the pages list more than the limit of {limit} entities; raise `limits.entities`"
-        );
-        Ok(())
-    }
+fn within_limit(entities: usize, connector: &Connector) -> anyhow::Result<()> {
+    let limit = connector.file.limits.entities;
+    ensure!(
+        entities <= limit,
+        "the pages list more than the limit of {limit} entities; raise `limits.entities`"
+    );
+    Ok(())
 }

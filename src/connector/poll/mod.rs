@@ -62,7 +62,11 @@ pub(super) async fn run(input: &Input, requests: mpsc::Receiver<SyncReply>) {
         retry: None,
         not_before: now,
     };
-    input.stop.run_until_cancelled(poller.run(requests)).await;
+    let exchange = poller.memory.tokens.exchange.clone();
+    tokio::select! {
+        () = poller.run(requests) => {}
+        _ = async { input.stop.cancelled().await; exchange.lock().await } => {}
+    }
 }
 
 struct Poller<'a> {
@@ -128,7 +132,9 @@ impl Poller<'_> {
 
     async fn poll(&mut self, trigger: &str) -> Result<(), String> {
         self.began = Instant::now();
+        self.memory.drop_pages_with_inactive_keys(self.input);
         let outcome = self.read_and_store(Cause::Poll(trigger.into())).await;
+        self.memory.drop_pages_with_inactive_keys(self.input);
         self.retry = outcome
             .is_err()
             .then(|| self.retry.map_or(FIRST_RETRY, |last| LONGEST_RETRY.min(last * 2)));

@@ -1,5 +1,6 @@
 //! OAuth2 access tokens, from client credentials or from a refresh token.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
@@ -9,6 +10,7 @@ use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundK
 use ring::hmac;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use tokio::sync::Mutex;
 
 use super::client::{describe, failure, read_body};
 use super::request::web_url;
@@ -55,6 +57,10 @@ struct Grant {
 pub struct Tokens {
     access: Option<(String, Option<Instant>)>,
     refresh: Option<String>,
+    /// `refresh` is newer than the stored one.
+    is_unsaved: bool,
+    /// Held during an exchange. Stopping in the middle of one could lose the only good token.
+    pub exchange: Arc<Mutex<()>>,
     /// The server wants the client's secret in the form, and not as Basic authentication.
     secret_in_form: bool,
 }
@@ -66,6 +72,23 @@ impl Tokens {
     }
 
     pub async fn access(
+        &mut self,
+        config: &OAuth2,
+        http: &reqwest::Client,
+        input: &Input,
+    ) -> Result<String> {
+        let _exchange = self.exchange.clone().lock_owned().await;
+        let token = self.get(config, http, input).await?;
+        if let (true, Some(newest), Some(first)) =
+            (self.is_unsaved, &self.refresh, &config.refresh_token)
+        {
+            input.feed().keep_note(ROTATED, seal(first, newest)?).await?;
+            self.is_unsaved = false;
+        }
+        Ok(token)
+    }
+
+    async fn get(
         &mut self,
         config: &OAuth2,
         http: &reqwest::Client,
@@ -91,9 +114,11 @@ impl Tokens {
         });
         self.access =
             Some((grant.access_token.clone(), life.and_then(|life| asked.checked_add(life))));
-        let rotated = grant.refresh_token.filter(|new| self.refresh.as_ref() != Some(new));
-        if let (Some(rotated), Some(first)) = (rotated, &config.refresh_token) {
-            input.feed().keep_note(ROTATED, seal(first, self.refresh.insert(rotated))?).await?;
+        if self.refresh.is_some()
+            && grant.refresh_token.is_some()
+            && grant.refresh_token != self.refresh
+        {
+            (self.refresh, self.is_unsaved) = (grant.refresh_token, true);
         }
         Ok(grant.access_token)
     }

@@ -9,6 +9,7 @@ use reqwest::StatusCode;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use tokio::sync::SemaphorePermit;
 
 use super::file::{Problem, Secret};
 use super::mapping::Message;
@@ -182,6 +183,11 @@ impl Hook {
         self.0.connector.file.limits.payload_bytes
     }
 
+    /// Room for more of a body, until the permit is dropped. None while too much is arriving at once.
+    pub fn make_room(&self, bytes: usize) -> Option<SemaphorePermit<'_>> {
+        self.0.hook_room.try_acquire_many(bytes.try_into().ok()?).ok()
+    }
+
     pub fn takes_basic(&self) -> bool {
         config(&self.0.connector).verify == Scheme::Basic
     }
@@ -194,11 +200,9 @@ impl Hook {
     /// Gives the reply only once the delivery is durable and visible.
     pub async fn receive(&self, headers: HeaderMap, body: Bytes) -> Result<Reply, HookError> {
         let connector = Arc::clone(&self.0.connector);
-        let turn = self.0.hook_turns.clone().acquire_owned().await;
-        let prepared = tokio::task::spawn_blocking(move || {
-            let _turn = turn;
-            config(&connector).prepare(&connector, &headers, &body)
-        });
+        let prepared = self
+            .0
+            .on_shared_thread(move || config(&connector).prepare(&connector, &headers, &body));
         let (delivery, reply) =
             prepared.await.map_err(|error| HookError::Unreadable(error.to_string()))??;
         let reason = delivery.content.as_ref().err().map(|reject| reject.reason.clone());

@@ -73,6 +73,10 @@ impl Reader {
         graph.connectors().map(|id| (id, graph.fed_by(id).filter(|it| it.is_active()).count()))
     }
 
+    pub fn is_active(&self, connector: &str, key: &str) -> bool {
+        self.committed.graph.by_key(connector, key).is_some_and(|entity| entity.is_active())
+    }
+
     pub fn rejects(&self, connector: &str) -> Result<Vec<Reject>> {
         rejects::load(&self.shared.log, connector)
     }

@@ -76,7 +76,14 @@ impl Nats {
 
     /// Returns once the server has the message.
     pub fn publish(&self, subject: &str, payload: &str) {
-        self.exchange(&format!("PUB {subject} {}\r\n{payload}\r\nPING\r\n", payload.len()), "PONG");
+        self.publish_all([(subject.into(), payload)]);
+    }
+
+    pub fn publish_all<'a>(&self, messages: impl IntoIterator<Item = (String, &'a str)>) {
+        let line = |(subject, payload): (String, &str)| {
+            format!("PUB {subject} {}\r\n{payload}\r\n", payload.len())
+        };
+        self.exchange(&(messages.into_iter().map(line).collect::<String>() + "PING\r\n"), "PONG");
     }
 
     /// Publishes to JetStream or its API, and gives the answer.
