@@ -26,6 +26,9 @@ pub struct NewFact {
     /// `origin` and any references. The default origin is `user_input`.
     #[schema(value_type = Option<Object>)]
     source: Option<Source>,
+    /// Must be false: the hub keeps what is stated, and has no way to hold a guess for approval.
+    #[serde(default)]
+    inferred: bool,
 }
 
 /// List the facts that hold, now or at a time.
@@ -43,7 +46,10 @@ pub async fn list(
 /// State a fact.
 #[utoipa::path(post, path = "/facts", tag = "facts", request_body = NewFact, responses((status = CREATED, body = FactView)))]
 pub async fn create(write: Write, Body(new): Body<NewFact>) -> Created<FactView> {
-    let NewFact { subject, predicate, value, object, valid_from, valid_to, source } = new;
+    let NewFact { subject, predicate, value, object, valid_from, valid_to, source, inferred } = new;
+    if inferred {
+        return Err(Problem::invalid("inferred: only what is stated can be recorded"));
+    }
     let source = source.unwrap_or_else(Source::user);
     if source.connector.is_some() {
         return Err(Problem::invalid("source.connector: only a connector can speak for itself"));

@@ -21,7 +21,7 @@ use axum::routing::get;
 use axum::{Json, Router};
 use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
-use utoipa::openapi::{Content, Ref, ResponseBuilder};
+use utoipa::openapi::{Content, Ref, RefOr, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -147,6 +147,11 @@ fn with_errors_and_token(mut description: utoipa::openapi::OpenApi) -> utoipa::o
                 .into_iter()
                 .flatten()
         {
+            for response in operation.responses.responses.values_mut() {
+                if let RefOr::T(response) = response {
+                    response.description = "Success".into();
+                }
+            }
             operation.responses.responses.insert("default".into(), error.clone().into());
             let tag = operation.tags.iter().flatten().next();
             operation.operation_id =

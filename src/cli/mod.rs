@@ -65,7 +65,7 @@ impl Global {
     }
 
     fn settings(&self) -> Result<Settings> {
-        Settings::load(self.overrides())
+        Settings::load_without_broker(self.overrides())
     }
 }
 

@@ -43,8 +43,12 @@ pub fn run(args: Args, global: &Global) -> Result<()> {
         ensure!(folder.is_dir(), "there is no folder of connectors at {}", folder.display());
     }
     let Args { listen, hooks_listen, connectors, demo } = args;
-    let settings =
+    let mut settings =
         Settings::load(Overrides { listen, hooks_listen, connectors, ..global.overrides() })?;
+    if demo {
+        Demo::set_apart(&mut settings);
+        settings.hooks_listen = hooks_listen;
+    }
     start_logging()?;
     // Inputs and the writer have threads of their own, so these serve only HTTP.
     let mut builder = tokio::runtime::Builder::new_multi_thread();
@@ -70,12 +74,9 @@ fn start_logging() -> Result<()> {
         .try_init()?)
 }
 
-async fn serve(mut settings: Settings, is_demo: bool, global: &Global) -> Result<()> {
+async fn serve(settings: Settings, is_demo: bool, global: &Global) -> Result<()> {
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    if is_demo {
-        Demo::set_apart(&mut settings);
-    }
     let folder = DataFolder::open_or_create(&settings.data)?;
     let listener = bind(settings.listen, "--listen").await?;
     let hooks_listener = match settings.hooks_listen {

@@ -35,6 +35,8 @@ pub struct Connector {
     pub file: ConnectorFile,
     /// Changes when the file does, or a secret that it reads.
     pub digest: u64,
+    /// Changes only when the file's own text does, so it can be stored.
+    edition: u64,
     /// Where the file is, and so where its relative paths start.
     folder: PathBuf,
     zone: Tz,

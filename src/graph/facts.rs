@@ -52,8 +52,14 @@ impl Draft<'_> {
         if claim.valid_to.is_some_and(|end| end <= valid_from) {
             return Err(invalid("valid_to")(format!("must be after valid_from, {valid_from}")));
         }
-        if let Some(place) = claim.object.filter(|_| PLACES.contains(&claim.predicate.as_str())) {
-            self.check_place(claim.subject, &claim.predicate, place)?;
+        if PLACES.contains(&claim.predicate.as_str()) {
+            let needs_object =
+                || invalid("value")(format!("give the {} as an `object`", claim.predicate));
+            self.check_place(
+                claim.subject,
+                &claim.predicate,
+                claim.object.ok_or_else(needs_object)?,
+            )?;
         }
         Ok(self.assert(claim, valid_from))
     }

@@ -259,7 +259,7 @@ fn argument(action: &str, data: &BTreeMap<Text, Json>) -> Result<Option<String>,
 }
 
 fn decimal(number: &Number, kind: HelperType) -> Result<Decimal, String> {
-    match number.decimal() {
+    match number.decimal().filter(|decimal| Number::from(*decimal) == *number) {
         None => Err(format!("{number} has too many digits")),
         Some(decimal) if kind != HelperType::Number && !decimal.is_integer() => {
             Err(format!("{number} is not a whole number"))

@@ -40,7 +40,7 @@ impl Graph {
     ) -> Option<Option<Id>> {
         self.facts_on(subject, predicate)
             .filter(|fact| fact.source.connector.is_none() == chosen)
-            .filter(|fact| fact.claim.value.is_none() && fact.holds(as_of))
+            .filter(|fact| fact.holds(as_of))
             .max_by_key(|fact| (fact.valid_from, fact.id))
             .map(|fact| fact.claim.object)
     }

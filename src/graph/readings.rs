@@ -34,6 +34,7 @@ impl Draft<'_> {
             happened || differs(old, new, report.deadband)
         };
         match &report.state {
+            Some(_) if self.was_overtaken(entity, moment, arrival) => return,
             Some(new) if moment.state_late => {
                 self.file_old_state(entity, new, report, moment, is_news)
             }
@@ -51,6 +52,14 @@ impl Draft<'_> {
         if !moment.state_late && report.state.is_some() {
             presence.state_confirmed = reported;
         }
+    }
+
+    /// An undated listing may have been made before a change that another input has since brought.
+    fn was_overtaken(&self, entity: Id, moment: &Moment, arrival: &Arrival) -> bool {
+        let Arrival::Polled(listing) = arrival else { return false };
+        let since = self.known(entity).live.state_since;
+        !moment.by_device()
+            && since.is_some_and(|since| listing.began < since && since < self.recorded_at)
     }
 
     fn update_attributes(&mut self, entity: Id, new: &Json, report: &Report, moment: &Moment) {

@@ -145,6 +145,17 @@ fn a_listing_does_not_miss_what_was_reported_while_it_was_being_read() {
 }
 
 #[test]
+fn a_slow_listing_does_not_overwrite_what_was_reported_meanwhile() {
+    let mut world = World::default();
+    let minute = |count| START.plus(MINUTE * count);
+    world.state_after(minute(1), "closed", None);
+    world.status_after_listing(minute(0), minute(2), vec![report("open")]);
+    assert_eq!(world.entity().live.state.to_string(), "closed");
+    world.status_after_listing(minute(3), minute(4), vec![report("open")]);
+    assert_eq!(world.entity().live.state.to_string(), "open");
+}
+
+#[test]
 fn replaying_the_events_gives_the_graph_that_deciding_did() {
     let mut world = World::default();
     let profile =

@@ -66,12 +66,21 @@ impl Settings {
     }
 
     pub fn load(overrides: Overrides) -> Result<Settings> {
+        Settings::load_without(&[], overrides)
+    }
+
+    /// For a command that runs no broker, in a shell that may lack the broker's secrets.
+    pub fn load_without_broker(overrides: Overrides) -> Result<Settings> {
+        Settings::load_without(&["broker"], overrides)
+    }
+
+    fn load_without(skipped: &[&str], overrides: Overrides) -> Result<Settings> {
         let default_file = || {
             Some(Settings::default_folder().ok()?.join(Settings::FILE_NAME))
                 .filter(|path| path.exists())
         };
         let path = overrides.config.or_else(default_file);
-        let file = path.as_deref().map(read).transpose()?.unwrap_or_default();
+        let file = path.as_deref().map(|path| read(path, skipped)).transpose()?.unwrap_or_default();
         let folder = path.as_deref().and_then(Path::parent);
         let beside_file = |relative: PathBuf| folder.unwrap_or(Path::new("")).join(relative);
         let default_data = || {
@@ -101,9 +110,9 @@ impl Settings {
     }
 }
 
-fn read(path: &Path) -> Result<SettingsFile> {
+fn read(path: &Path, skipped: &[&str]) -> Result<SettingsFile> {
     let document = Document::read(path)?;
-    let (file, _) = document.parse::<SettingsFile>(|_| false)?;
+    let (file, _) = document.parse::<SettingsFile>(skipped, |_| false)?;
     if file.commit_interval.is_some_and(|interval| interval.0 > COMMIT_INTERVAL_MAX) {
         return Err(document.fault("commit_interval", "must be at most a minute".into()).into());
     }

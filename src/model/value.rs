@@ -8,14 +8,25 @@ use compact_str::ToCompactString;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use serde_json::value::RawValue;
-use utoipa::ToSchema;
+use utoipa::openapi::schema::SchemaType;
+use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
+use utoipa::{PartialSchema, ToSchema};
 
 use super::Text;
 
 /// Any JSON value, on one line.
-#[derive(Clone, Debug, Serialize, ToSchema)]
-#[schema(value_type = Value)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Json(Arc<RawValue>);
+
+/// Null is left out, as a field that can be null says so itself and must match only one way.
+impl PartialSchema for Json {
+    fn schema() -> RefOr<Schema> {
+        let types = [Type::Object, Type::Array, Type::String, Type::Number, Type::Boolean];
+        ObjectBuilder::new().schema_type(SchemaType::from_iter(types)).into()
+    }
+}
+
+impl ToSchema for Json {}
 
 impl Json {
     /// For the project's own types, all of which JSON can hold.

@@ -9,14 +9,16 @@ use foldhash::HashMap;
 use super::feed::{FeedState, Handover, connector_prefix, note_key};
 use super::receipts::{Book, Receipts};
 use super::{Delivery, Refusal, Reject, Shared, Tally, rejects};
-use crate::graph::{Draft, Graph, Past, Stamp};
+use crate::graph::{Draft, Graph, Past, Presences, Stamp};
 use crate::model::{
     Arrival, AsOf, Cause, Event, Id, Json, Observation, Source, Text, Timestamp, Track,
 };
-use crate::store::{Commit, History, StateChanges};
+use crate::store::{Commit, History, StateChanges, pack, unpack};
 
 /// A batch this big, some 8,000 readings, commits without waiting. That bounds its memory.
 const BYTES_MAX: usize = 1 << 20;
+
+const PRESENCE_KEY: &str = "presence";
 
 /// Dropping a batch, and starting another from the committed graph, undoes all of it.
 pub(super) struct Batch {
@@ -155,6 +157,24 @@ impl Batch {
         self.receipts.retain(|(owner, _), _| owner != connector);
         self.last_reject.remove(connector);
         self.has_durable_state = true;
+        Ok(())
+    }
+
+    /// Tells whether any last-heard times had been saved.
+    pub fn load_presences(&mut self) -> Result<bool> {
+        let saved = self.shared.log.value(PRESENCE_KEY)?;
+        let readable = saved.as_deref().and_then(|packed| unpack(packed).ok());
+        let mut presences: Presences = readable.unwrap_or_default();
+        presences.catch_up(&self.graph);
+        *self.shared.presences.lock() = presences;
+        Ok(saved.is_some())
+    }
+
+    pub fn save_presences(&mut self, with_counts: bool) -> Result<()> {
+        let presences = self.shared.presences.lock();
+        let packed =
+            if with_counts { pack(&*presences) } else { pack(&presences.without_counts()) };
+        self.state.insert(PRESENCE_KEY.into(), Some(packed?));
         Ok(())
     }
 

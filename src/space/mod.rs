@@ -3,6 +3,7 @@
 
 mod allocator;
 mod batch;
+mod checkpointer;
 mod feed;
 mod reader;
 mod receipts;

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use crate::graph::Graph;
 use crate::model::Event;
-use crate::store::{History, Log, Views};
+use crate::store::{History, Log, Views, unless_damaged};
 
 /// These bound both the history held in memory and the work of starting after a crash.
 const CHECKPOINT_EVENTS: u64 = 100_000;
@@ -33,6 +33,10 @@ pub fn views_file(space: &Path) -> PathBuf {
 }
 
 pub fn load(space: &Path, progress: Progress) -> Result<Loaded> {
+    unless_damaged(&log_folder(space), || catch_up(space, progress))
+}
+
+fn catch_up(space: &Path, progress: Progress) -> Result<Loaded> {
     let log = Log::open(&log_folder(space))?;
     let path = views_file(space);
     let (views, mut graph) = Views::open(&path).or_else(|error| {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::replay::{self, Progress, log_folder, views_file};
 use crate::graph::Graph;
-use crate::store::{Digests, History, Log, Views};
+use crate::store::{Digests, History, Log, Views, unless_damaged};
 
 const ADVICE: &str = "`cairn rebuild` derives the views again";
 
@@ -34,7 +34,9 @@ pub fn verify(space: &Path, progress: Progress) -> Result<u64> {
         Ok(())
     })?;
     ensure!(graph == stored, "the stored graph differs from the log's; {ADVICE}");
-    let stored_digests = History::new(views).stored_digests().with_context(unreadable)?;
+    let stored_digests =
+        unless_damaged(&views_file(space), || History::new(views).stored_digests())
+            .with_context(unreadable)?;
     if let Some((entity, _)) = digests.difference(&stored_digests) {
         bail!("the stored history of entity {entity} differs from the log's; {ADVICE}");
     }

@@ -46,7 +46,7 @@ pub struct LiveView {
     /// Its identity within the connector; a helper's is its id.
     pub key: String,
     /// A number, a string, or null when unknown.
-    #[schema(value_type = Json)]
+    #[schema(value_type = Option<Json>, required)]
     pub state: State,
     pub unit: Option<String>,
     pub available: bool,
@@ -128,6 +128,7 @@ pub struct EventView {
     pub source: Json,
     pub cause: Json,
     #[serde(flatten)]
+    #[schema(value_type = BTreeMap<String, Value>)]
     pub fields: BTreeMap<String, Json>,
 }
 

@@ -3,7 +3,6 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -11,21 +10,18 @@ use flume::RecvTimeoutError;
 use foldhash::HashMap;
 use tokio::sync::oneshot;
 
+use super::allocator::Trimmer;
 use super::batch::Batch;
+use super::checkpointer::Checkpointer;
 use super::feed::{FeedState, Handover};
-use super::{Command, Link, Outcome, QUEUED_JOBS_MAX, Shared, WriteError, allocator, replay};
-use crate::graph::{Draft, Presences};
+use super::{Command, Link, Outcome, QUEUED_JOBS_MAX, Shared, WriteError, replay};
+use crate::graph::Draft;
 use crate::model::{Cause, Source, Text};
-use crate::store::{pack, unpack};
-
-/// After so many events, the next quiet moment gives freed memory back.
-const BURST_EVENTS: u64 = 1_000;
 
 const TICK: Duration = Duration::from_millis(500);
 
 /// Last-heard times ride along with a commit this often. They never cause one.
 const PRESENCE_INTERVAL: Duration = Duration::from_secs(600);
-const PRESENCE_KEY: &str = "presence";
 
 type Reply = oneshot::Sender<Outcome>;
 
@@ -56,11 +52,8 @@ pub(super) struct Writer {
     next_commit: Instant,
     last_tick: Instant,
     presences_saved: Instant,
-    /// The graph's `seq` at the last tick, and when memory was last trimmed.
-    ticked_seq: u64,
-    trimmed_seq: u64,
-    checkpoint_seq: u64,
-    checkpointer: Option<JoinHandle<()>>,
+    trimmer: Trimmer,
+    checkpointer: Checkpointer,
 }
 
 impl Writer {
@@ -81,14 +74,12 @@ impl Writer {
             next_commit: now,
             last_tick: now,
             presences_saved: now,
-            ticked_seq: 0,
-            trimmed_seq: 0,
-            checkpoint_seq,
-            checkpointer: None,
+            trimmer: Trimmer::default(),
+            checkpointer: Checkpointer::new(checkpoint_seq),
         };
         // The counts saved at a clean stop are good for one start: a crash would leave them stale.
-        if writer.load_presences()? {
-            writer.save_presences(false)?;
+        if writer.batch.load_presences()? {
+            writer.batch.save_presences(false)?;
             writer.batch.has_durable_state = true;
         }
         Ok(writer)
@@ -197,7 +188,9 @@ impl Writer {
         if self.broken.is_some() {
             return self.recover();
         }
-        self.trim_after_burst();
+        if !self.batch.needs_commit() {
+            self.trimmer.tick(self.batch.graph.seq);
+        }
         let (source, links) = (Arc::new(Source::hub()), &self.links);
         for (connector, link) in links {
             let cause = Cause::Connection(connector.clone());
@@ -206,16 +199,6 @@ impl Writer {
         self.batch.decide(source, Cause::Timer(Text::default()), |draft| {
             draft.pass_time(elapsed, |connector| links.get(connector) == Some(&Link::Up));
         });
-    }
-
-    fn trim_after_burst(&mut self) {
-        let seq = self.batch.graph.seq;
-        let is_quiet =
-            std::mem::replace(&mut self.ticked_seq, seq) == seq && !self.batch.needs_commit();
-        if is_quiet && seq.abs_diff(self.trimmed_seq) >= BURST_EVENTS {
-            self.trimmed_seq = seq;
-            allocator::trim();
-        }
     }
 
     /// Commits if it is time to, and answers the jobs that then rely on nothing pending.
@@ -236,14 +219,16 @@ impl Writer {
             }
             reply.send(outcome).ok();
         }
-        if replay::is_checkpoint_due(&self.batch.graph, &self.shared.history, self.checkpoint_seq) {
-            self.start_checkpoint();
+        if replay::is_checkpoint_due(&self.batch.graph, &self.shared.history, self.checkpointer.seq)
+        {
+            self.checkpointer.start(&self.shared, &self.batch.graph);
         }
     }
 
     fn commit(&mut self) -> Result<()> {
         if self.presences_saved.elapsed() >= PRESENCE_INTERVAL {
-            self.save_presences(false)?;
+            self.batch.save_presences(false)?;
+            self.presences_saved = Instant::now();
         }
         self.next_commit = Instant::now() + self.commit_interval;
         let was_failing = self.shared.committed.read().storage_error.is_some();
@@ -285,55 +270,17 @@ impl Writer {
             batch.publish();
             Ok(())
         })?;
-        self.load_presences().map(drop)
-    }
-
-    /// Tells whether any had been saved.
-    fn load_presences(&mut self) -> Result<bool> {
-        let saved = self.shared.log.value(PRESENCE_KEY)?;
-        let readable = saved.as_deref().and_then(|packed| unpack(packed).ok());
-        let mut presences: Presences = readable.unwrap_or_default();
-        presences.catch_up(&self.batch.graph);
-        *self.shared.presences.lock() = presences;
-        Ok(saved.is_some())
-    }
-
-    fn save_presences(&mut self, with_counts: bool) -> Result<()> {
-        let presences = self.shared.presences.lock();
-        let packed =
-            if with_counts { pack(&*presences) } else { pack(&presences.without_counts()) };
-        self.batch.state.insert(PRESENCE_KEY.into(), Some(packed?));
-        self.presences_saved = Instant::now();
-        Ok(())
-    }
-
-    /// Waits for the one before, so that history in memory stays bounded behind a slow disk.
-    fn start_checkpoint(&mut self) {
-        self.finish_checkpoint();
-        let (shared, graph) = (self.shared.clone(), self.batch.graph.clone());
-        self.checkpoint_seq = graph.seq;
-        shared.history.freeze();
-        self.checkpointer = Some(std::thread::spawn(move || {
-            if let Err(error) = shared.history.checkpoint(&graph) {
-                tracing::warn!("a checkpoint failed, so the next start will be slower: {error:#}");
-            }
-        }));
-    }
-
-    fn finish_checkpoint(&mut self) {
-        if let Some(checkpointer) = self.checkpointer.take() {
-            checkpointer.join().ok();
-        }
+        self.batch.load_presences().map(drop)
     }
 
     fn stop(&mut self) -> Result<()> {
-        self.save_presences(true)?;
+        self.batch.save_presences(true)?;
         (self.batch.has_durable_state, self.urgent) = (true, true);
         self.settle();
-        if self.batch.graph.seq > self.checkpoint_seq {
-            self.start_checkpoint();
+        if self.batch.graph.seq > self.checkpointer.seq {
+            self.checkpointer.start(&self.shared, &self.batch.graph);
         }
-        self.finish_checkpoint();
+        self.checkpointer.finish();
         self.shared.history.close();
         self.shared.log.close();
         let error = self.shared.committed.read().storage_error.clone();

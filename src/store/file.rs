@@ -1,6 +1,7 @@
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use redb::{Builder, Database, ReadTransaction, ReadableDatabase, WriteTransaction};
 
 /// redb's own default is a gibibyte. The operating system caches these files anyway.
@@ -60,6 +61,11 @@ impl RedbFile {
     fn database(&self) -> Result<&Database> {
         self.database.as_ref().with_context(|| format!("{} is not open", self.path.display()))
     }
+}
+
+/// redb trusts its pages, and panics on one that is damaged.
+pub fn unless_damaged<T>(path: &Path, read: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| bail!("{} is damaged", path.display()))
 }
 
 pub(super) fn cannot_open(path: &Path) -> String {

@@ -10,7 +10,7 @@ use parking_lot::{Mutex, RwLock};
 use redb::{DatabaseError, ReadTransaction, ReadableDatabase, ReadableTable, TableDefinition};
 
 use super::block;
-use super::file::{self, RedbFile};
+use super::file::{self, RedbFile, unless_damaged};
 use super::folder::{remove_if_present, rename_durably, sync_parent};
 use crate::model::Event;
 
@@ -159,7 +159,7 @@ impl Log {
     /// Checks every page of every file against redb's own checksums. The log must not be open.
     pub fn check_files(folder: &Path) -> Result<()> {
         let mut paths = starts_in(folder)?.into_iter().map(|start| file_path(folder, start));
-        paths.try_for_each(|path| open_sealed(&path, true).map(drop))
+        paths.try_for_each(|path| unless_damaged(&path, || open_sealed(&path, true).map(drop)))
     }
 }
 

@@ -14,6 +14,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use chunk::Row;
+pub use file::unless_damaged;
 pub use folder::{DataFolder, write_private};
 pub use history::{Digests, History, Position, Window};
 pub use log::{Commit, Log, StateChanges};

@@ -8,7 +8,7 @@ use parking_lot::RwLock;
 use redb::{ReadableTable, TableDefinition};
 
 use super::chunk::{Chunk, Span};
-use super::file::RedbFile;
+use super::file::{RedbFile, unless_damaged};
 use super::folder::remove_if_present;
 use crate::graph::Graph;
 use crate::model::{Id, Timestamp, Track};
@@ -31,6 +31,10 @@ pub struct Views {
 impl Views {
     /// Opens the file, or starts one, and gives the graph at its checkpoint.
     pub fn open(path: &Path) -> Result<(Views, Graph)> {
+        unless_damaged(path, || Views::open_unchecked(path))
+    }
+
+    fn open_unchecked(path: &Path) -> Result<(Views, Graph)> {
         let is_new = !path.exists();
         let views = Views { file: RwLock::new(RedbFile::create(path)?) };
         if is_new {

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior, Value};
+use regex_lite::Regex;
 
 /// About one step for each operation of a template.
 const STEPS_MAX: u64 = 200_000;
@@ -28,6 +29,27 @@ pub static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     });
     engine
 });
+
+/// A tag's inside, a quoted string, and a filter's name.
+static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+    [r"(?s)\{[{%].*?[}%]\}", r#"(?s)'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*""#, r"\|\s*(\w+)"]
+        .map(|pattern| Regex::new(pattern).expect("the pattern is valid"))
+});
+
+/// The engine would notice a misspelt filter only when a payload reached it.
+pub fn check_filters(template: &str) -> Result<(), String> {
+    let [tags, strings, filters] = &*PATTERNS;
+    let exists = ENGINE.compile_expression("name is filter").map_err(|error| describe(&error))?;
+    for tag in tags.find_iter(template) {
+        for filter in filters.captures_iter(&strings.replace_all(tag.as_str(), "")) {
+            let name = &filter[1];
+            if !exists.eval(Value::from_pairs([("name", name)])).is_ok_and(|it| it.is_true()) {
+                return Err(format!("there is no filter `{name}`"));
+            }
+        }
+    }
+    Ok(())
+}
 
 pub fn describe(error: &Error) -> String {
     match (error.kind(), error.detail()) {

@@ -27,6 +27,7 @@ impl Expression {
                 false => engine::describe(&error),
             },
         )?;
+        engine::check_filters(&["{{", &source, "}}"].concat())?;
         let code = Path::parse(&source).map_or(Code::Compiled(compiled), Code::Path);
         Ok(Expression { source, code })
     }

@@ -33,6 +33,7 @@ impl Template {
         engine
             .add_template_owned("", source.to_owned())
             .map_err(|error| engine::describe(&error))?;
+        engine::check_filters(source)?;
         let form = single(source).map(Form::Single).or_else(|| joined(source).map(Form::Joined));
         Ok(Template(form.unwrap_or_else(|| Form::Whole { source: source.into(), engine })))
     }

@@ -79,6 +79,13 @@ fn every_described_route_exists_and_needs_the_token_unless_it_says_otherwise() {
         for (method, operation) in methods.as_object().unwrap() {
             operations.push(operation["operationId"].as_str().unwrap());
             let (method, path) = (method.to_uppercase(), path.replace(['{', '}'], ""));
+            assert!(
+                operation["responses"]
+                    .as_object()
+                    .unwrap()
+                    .values()
+                    .all(|it| it["description"].is_string())
+            );
             let is_open = operation["security"] == json!([{}]);
             for headers in [&[][..], &[("Authorization", "Bearer wrong")]] {
                 assert_eq!(

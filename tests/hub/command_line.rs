@@ -114,6 +114,14 @@ fn following_the_log_goes_on_through_a_restart() {
 }
 
 #[test]
+fn commands_need_none_of_the_secrets_that_only_the_hub_does() {
+    let mut hub = Hub::prepare("[broker]\npassword = \"${BROKER_PASSWORD}\"", &[]);
+    hub.server.command.env("BROKER_PASSWORD", "plover");
+    hub.start();
+    assert_has(run(&hub, "status"), "There are no connectors");
+}
+
+#[test]
 fn the_stored_token_goes_only_to_the_hub_that_runs_on_its_folder() {
     let (mut hub, other) = (hub(), Web::always(Answer::status(500)));
     let status = |hub: &Hub, variables: &[(&str, &str)]| {

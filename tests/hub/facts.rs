@@ -64,6 +64,8 @@ fn a_bad_fact_is_refused_by_its_field() {
         (json!({ "subject": "e1" }), "subject: there is no entity"),
         (json!({ "subject": "ana" }), "subject: "),
         (json!({ "predicate": "two words" }), "predicate: "),
+        (json!({ "predicate": "area" }), "value: give the area as an `object`"),
+        (json!({ "inferred": true }), "inferred: "),
         (json!({ "value": null }), "either `value` or `object`"),
         (json!({ "object": id(&ana) }), "either `value` or `object`"),
         (json!({ "valid_to": "2001-01-01T00:00:00Z" }), "valid_to: must be after"),

@@ -20,6 +20,8 @@ fn a_fault_in_a_mapping_names_the_file_the_line_and_the_key() {
         ("untit = \"W\"", "entity.untit: unknown key"),
         ("unit = \"W", "unit: "),
         ("unit = \"{{ value_json. }}\"", "entity.unit: syntax error"),
+        ("unit = \"a | b {{ 'c | d' | lowr }}\"", "entity.unit: there is no filter `lowr`"),
+        ("when = \"value | lenght\"", "entity.when: there is no filter `lenght`"),
         ("unit = \"{{ valeu }}\"", "entity.unit: `valeu` is unknown"),
         ("unit = \"{{ item.unit }}\"", "entity.unit: `item` is unknown"),
         ("unit = \"${NOT_SET}\"", "entity.unit: the environment variable NOT_SET is not set"),

@@ -168,6 +168,7 @@ fn impossible_helpers_are_refused_by_field_and_leave_nothing_behind() {
         (json!({ "type": "number", "min": 0 }), "max: a number needs it"),
         (json!({ "type": "number", "min": 5, "max": 5 }), "min: must be less"),
         (json!({ "type": "number", "min": 0, "max": 1e300 }), "max: 1000"),
+        (json!({ "type": "number", "min": 1e-30, "max": 1 }), "has too many digits"),
         (json!({ "type": "number", "min": 0, "max": 1, "step": 0 }), "step: must be more"),
         (json!({ "type": "number", "min": 0, "max": 1, "initial": 2 }), "initial: 2 is above"),
         (json!({ "type": "counter", "step": 0.5 }), "step: 0.5 is not a whole number"),

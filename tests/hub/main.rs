@@ -7,6 +7,7 @@ mod demo;
 mod embedded;
 mod facts;
 mod files;
+mod formats;
 mod helpers;
 mod manual;
 mod mapping;

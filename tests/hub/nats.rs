@@ -102,9 +102,7 @@ fn a_stream_whose_creation_time_changes_is_not_read_twice() {
     let mut hub = Hub::one("fleet", nats.input("stream = \"FLEET\"") + &by_topic("event = true"));
     hub.expect("van", 2);
     hub.stop();
-    let created = |nats: &Nats| nats.request("$JS.API.STREAM.INFO.FLEET", "")["created"].take();
-    let before = created(&nats);
-    // Updating a stream between two restarts is what makes this server give it a new one.
+    // Updating a stream between restarts is what makes Debian's server give it a new one.
     for max_msgs in [100, 200] {
         nats.request(
             "$JS.API.STREAM.UPDATE.FLEET",
@@ -113,7 +111,6 @@ fn a_stream_whose_creation_time_changes_is_not_read_twice() {
         nats.server.stop();
         nats.server.start();
     }
-    println!("created: {before} and then {}", created(&nats));
     store(&nats, [3]);
     hub.start();
     assert_eq!(hub.states(&hub.expect("van", 3)), json!([1, 2, 3]));

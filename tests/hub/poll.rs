@@ -116,6 +116,19 @@ fn absence_means_nothing_to_a_fixed_key_an_incremental_poll_or_a_guarded_list() 
 }
 
 #[test]
+fn a_reply_that_says_it_is_not_whole_archives_nothing() {
+    let web = Web::always(listing("ab"));
+    let hub = hub_on(&web, "");
+    for status in [202, 206, 204, 202, 206, 204] {
+        let mut answer = listing("a");
+        answer.status = status;
+        web.now_always(answer);
+        hub.sync("tasks").ok();
+    }
+    assert_eq!(hub.keys("active"), "ab");
+}
+
+#[test]
 fn every_kind_of_paging_reaches_the_last_page() {
     let web = Web::serve(|asked| {
         let cursor = asked.query.get("at").map_or("", String::as_str);

@@ -2,7 +2,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::rig::{Hub, Mosquitto, WEBHOOK, assert_has, by_id, by_topic, until};
+use crate::rig::{Hub, Mosquitto, WEBHOOK, assert_has, by_id, by_topic, mapping, until};
 
 fn door(more: &str) -> String {
     WEBHOOK.to_owned() + &by_id(more)
@@ -45,6 +45,19 @@ fn reloads_under_load_lose_and_double_nothing_and_drop_old_topics() {
         (hub.states(&hub.entity("n")), hub.keys("active")),
         (json!((0..sent).collect::<Vec<_>>()), "endn".into())
     );
+}
+
+#[test]
+fn an_edited_mapping_reads_what_is_retained_again() {
+    let broker = Mosquitto::start();
+    broker.client().retain("shed/temp", "215", rumqttc::QoS::AtLeastOnce);
+    let hub = Hub::one("shed", broker.input(&["shed/+"]) + &by_topic(""));
+    hub.expect("temp", 215);
+    hub.save(
+        "shed",
+        &(broker.input(&["shed/+"]) + &mapping("topic_parts[1]", "value_json / 10", "")),
+    );
+    hub.expect("temp", 21.5);
 }
 
 #[test]

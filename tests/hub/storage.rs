@@ -22,6 +22,12 @@ fn hub_with_history() -> Hub {
     hub
 }
 
+fn with_damaged_pages(hub: &Hub, file: &str) -> Vec<u8> {
+    let mut bytes = fs::read(hub.path(file)).unwrap();
+    bytes[4_096..].iter_mut().for_each(|byte| *byte ^= 0x55);
+    bytes
+}
+
 fn everything(hub: &Hub) -> Value {
     let entities = hub.items("/entities");
     let histories: Vec<_> = entities
@@ -43,10 +49,11 @@ fn a_crash_a_rebuild_and_lost_or_damaged_views_all_give_the_same_graph() {
     let before = everything(&hub);
     hub.crash_and_restart();
     assert_eq!(everything(&hub), before);
-    let upsets: [&dyn Fn(&Hub); 3] = [
+    let upsets: [&dyn Fn(&Hub); 4] = [
         &|hub| assert_has(hub.run(&["rebuild"]).unwrap(), "derived again"),
         &|hub| fs::remove_file(hub.path(VIEWS)).unwrap(),
         &|hub| fs::write(hub.path(VIEWS), "damaged").unwrap(),
+        &|hub| fs::write(hub.path(VIEWS), with_damaged_pages(hub, VIEWS)).unwrap(),
     ];
     for upset in upsets {
         hub.stop();
@@ -77,7 +84,7 @@ fn a_damaged_or_missing_log_is_reported_and_left_as_it_is() {
         .filter(|at| bytes[*at..].starts_with(&[0x28, 0xb5, 0x2f, 0xfd]))
         .collect();
     frames.into_iter().for_each(|at| bytes[at + 20] ^= 0xff);
-    for damaged in [bytes, Vec::new()] {
+    for damaged in [bytes, with_damaged_pages(&hub, LOG), Vec::new()] {
         fs::write(hub.path(LOG), &damaged).unwrap();
         for command in ["verify", "rebuild"] {
             assert_has(hub.run(&[command]).unwrap_err(), "0000000000000001.redb");

@@ -66,16 +66,23 @@ impl Document {
         self.path.parent().unwrap_or(Path::new(""))
     }
 
+    pub(super) fn edition(&self) -> u64 {
+        xxhash_rust::xxh3::xxh3_64(self.text.as_bytes())
+    }
+
     pub(super) fn digest(&self, secrets: &Secrets) -> u64 {
         foldhash::quality::FixedState::default().hash_one((&self.text, secrets))
     }
 
-    /// Fills in `${…}` and reads the result. `is_template` tells which keys hold templates.
+    /// Fills in `${…}` and reads the result, less the `skipped` tables. `is_template` tells which
+    /// keys hold templates.
     pub fn parse<T: DeserializeOwned>(
         &self,
+        skipped: &[&str],
         is_template: fn(&str) -> bool,
     ) -> Result<(T, Secrets), Fault> {
         let mut table = DeTable::parse(&self.text).map_err(|error| self.syntax_fault(&error))?;
+        skipped.iter().for_each(|name| drop(table.get_mut().remove(*name)));
         let mut secrets = Secrets::default();
         each_value(table.get_mut(), "", &mut |key, value| {
             let at = value.span().start;

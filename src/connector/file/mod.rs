@@ -115,12 +115,13 @@ impl Connector {
     }
 
     pub fn from_document(document: &Document, zone: Tz) -> Result<Connector, Fault> {
-        let (file, secrets) = document.parse::<ConnectorFile>(check::is_template)?;
+        let (file, secrets) = document.parse::<ConnectorFile>(&[], check::is_template)?;
         let name = name_of(document.path());
         let connector = Connector {
             id: file.id.as_deref().unwrap_or(&name).into(),
             name: name.into(),
             digest: document.digest(&secrets),
+            edition: document.edition(),
             folder: document.folder().into(),
             zone,
             vars: file.vars.clone().into(),

@@ -56,6 +56,9 @@ fn written(text: &str, zone: Tz) -> Option<Timestamp> {
         return Some(time.into());
     }
     let spaced = text.replacen('T', " ", 1);
+    if let Ok(time) = DateTime::parse_from_str(&spaced, "%Y-%m-%d %H:%M%#z") {
+        return Some(time.into());
+    }
     let formats = ["%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M"];
     let local =
         formats.iter().find_map(|format| NaiveDateTime::parse_from_str(&spaced, format).ok());
@@ -96,6 +99,7 @@ mod tests {
             "2026-12-25T12:00:00.000+0200",
             "2026-12-25 11:00:00",
             "2026-12-25T11:00",
+            "2026-12-25T10:00Z",
             "Fri, 25 Dec 2026 10:00:00 GMT",
         ];
         for text in spellings {

@@ -83,22 +83,17 @@ impl Server {
         let new = readers_of(inputs);
         let old = std::mem::replace(&mut *self.readers.write(), new.clone());
         for reader in new.iter() {
-            let before = old.iter().find(|old| old.input.connector.id == reader.input.connector.id);
-            if before
-                .is_none_or(|before| !Arc::ptr_eq(&before.input.connector, &reader.input.connector))
-            {
-                self.replay_retained(reader, before.map_or(&[], |before| &before.topics)).await;
+            if !old.iter().any(|old| Arc::ptr_eq(&old.input.connector, &reader.input.connector)) {
+                self.replay_retained(reader).await;
             }
         }
     }
 
-    async fn replay_retained(&self, reader: &Reader, already_read: &[String]) {
+    async fn replay_retained(&self, reader: &Reader) {
         for filter in Syntax::MQTT.without_overlap(&reader.topics) {
             let retained = self.context.extends.retain().await.get(&filter.into()).await;
-            for (topic, retained) in retained.unwrap_or_default() {
-                let arrival =
-                    Arrival::Retained { seen: Syntax::MQTT.matches_any(already_read, &topic) };
-                reader.take(&retained.publish, arrival, None).await.ok();
+            for (_, retained) in retained.unwrap_or_default() {
+                reader.take(&retained.publish, Arrival::Retained { seen: false }, None).await.ok();
             }
         }
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::{Deserialize, Serialize};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep, timeout};
 
@@ -26,8 +27,15 @@ const GATHER: Duration = Duration::from_millis(1);
 const WINDOW_PAUSE: Duration = Duration::from_millis(4);
 const WINDOW_MIN: usize = 10;
 
-/// The filters that the broker's session holds for this connector.
-const SUBSCRIPTIONS: &str = "mqtt_subscriptions";
+const SUBSCRIBED: &str = "mqtt_subscribed";
+
+/// What the broker's session holds for this connector.
+#[derive(Default, Deserialize, PartialEq, Serialize)]
+struct Subscribed {
+    filters: Vec<String>,
+    /// The edition of the connector file that has been reading them.
+    edition: u64,
+}
 
 pub async fn session(input: &Input) -> Result<()> {
     let Some(config) = &input.connector.file.mqtt else { return Ok(()) };
@@ -43,9 +51,9 @@ struct Session<'a> {
     feed: Feed,
     pending: Pending<Vec<u16>>,
     wanted: Vec<String>,
-    subscriptions: Vec<String>,
-    /// What the broker was already queueing for the hub before this connection.
-    resumed: Vec<String>,
+    subscriptions: Subscribed,
+    /// The broker was queueing for this same file before this connection.
+    is_resumed: bool,
     ping_interval: Duration,
     subscribed: bool,
     /// How many QoS 1 messages the broker is waiting to have acknowledged.
@@ -65,23 +73,30 @@ impl<'a> Session<'a> {
         let address = config.address().map_err(|problem| anyhow!(problem.message))?;
         let Accepted { mut wire, session_present, keep_alive } =
             connect(input, config, &address, &input.client_id(&feed).await?).await?;
-        let stored = feed.note(SUBSCRIPTIONS).await?.filter(|_| session_present);
-        let resumed: Vec<String> =
+        let stored = feed.note(SUBSCRIBED).await?.filter(|_| session_present);
+        let before: Subscribed =
             stored.map(|json| serde_json::from_slice(&json)).transpose()?.unwrap_or_default();
         if !session_present {
             // The broker will use the same packet ids again, for other messages.
             feed.drop_receipts().await?;
         }
         let wanted = wanted_topics(&input.connector);
-        let subscriptions = Syntax::MQTT.without_overlap(&wanted);
-        let unwanted: Vec<_> =
-            resumed.iter().filter(|it| !subscriptions.contains(it)).cloned().collect();
+        let subscriptions = Subscribed {
+            filters: Syntax::MQTT.without_overlap(&wanted),
+            edition: input.connector.edition,
+        };
+        let unwanted: Vec<_> = before
+            .filters
+            .iter()
+            .filter(|it| !subscriptions.filters.contains(it))
+            .cloned()
+            .collect();
         if !unwanted.is_empty() {
             wire.unsubscribe(&unwanted)?;
         }
         // Even a session that holds them subscribes again: a broker queues nothing that was sent
         // at QoS 0, and its retained messages make up for that.
-        wire.subscribe(&subscriptions)?;
+        wire.subscribe(&subscriptions.filters)?;
         wire.flush().await?;
         let ping_interval = Duration::from_millis(u64::from(keep_alive) * 750);
         let pending = Pending::new(feed.clone());
@@ -91,8 +106,8 @@ impl<'a> Session<'a> {
             feed,
             pending,
             wanted,
+            is_resumed: before == subscriptions,
             subscriptions,
-            resumed,
             ping_interval,
             subscribed: false,
             unacknowledged: 0,
@@ -165,8 +180,8 @@ impl<'a> Session<'a> {
             return;
         }
         // What was published at QoS 1 while the session stood should have come by its queue.
-        let seen = || id.is_some() && !dup && Syntax::MQTT.matches_any(&self.resumed, topic);
-        let arrival = if retain { Arrival::Retained { seen: seen() } } else { Arrival::Live };
+        let seen = self.is_resumed && id.is_some() && !dup;
+        let arrival = if retain { Arrival::Retained { seen } } else { Arrival::Live };
         group.deliveries.push(match payload {
             Ok(payload) => {
                 group.bytes += payload.len();
@@ -187,14 +202,14 @@ impl<'a> Session<'a> {
 
     async fn confirm(&mut self, granted: &[bool]) -> Result<()> {
         if let Some((filter, _)) =
-            self.subscriptions.iter().zip(granted).find(|(_, granted)| !**granted)
+            self.subscriptions.filters.iter().zip(granted).find(|(_, granted)| !**granted)
         {
             bail!("the broker refused the subscription to {filter:?}");
         }
         if !std::mem::replace(&mut self.subscribed, true) {
-            if self.resumed != self.subscriptions {
+            if !self.is_resumed {
                 self.feed
-                    .keep_note(SUBSCRIPTIONS, Json::of(&self.subscriptions).text().into())
+                    .keep_note(SUBSCRIBED, Json::of(&self.subscriptions).text().into())
                     .await?;
             }
             self.input.health.up(InputKind::Mqtt).await;

@@ -41,7 +41,7 @@ impl From<Problem> for PollError {
 pub struct Page {
     etag: Option<HeaderValue>,
     keys: Vec<Text>,
-    /// A `for_each` applied to it.
+    /// A `for_each` applied to it, and it is not cut short.
     is_list: bool,
     next: Option<Step>,
 }
@@ -158,7 +158,14 @@ impl PollConfig {
             .collect();
         all.reports.extend(observation.reports);
         all.reachability.extend(observation.reachability);
-        Ok(Page { etag: reply.headers.get(ETAG).cloned(), keys, is_list: items.is_some(), next })
+        // Statuses such as 202 and 206 say that there is more to come.
+        let is_whole = matches!(reply.status.as_u16(), 200 | 203) || next.is_some();
+        Ok(Page {
+            etag: reply.headers.get(ETAG).cloned(),
+            keys,
+            is_list: items.is_some() && is_whole,
+            next,
+        })
     }
 
     /// A page that was the last can gain a link to another while its own body stays the same.

@@ -23,7 +23,7 @@ impl Asked {
 
 #[derive(Clone)]
 pub struct Answer {
-    status: u16,
+    pub status: u16,
     body: String,
     headers: Vec<Header>,
 }
