@@ -31,7 +31,11 @@ pub async fn status(State(hub): HubState) -> Json<Status> {
 }
 
 /// List the connectors.
-#[utoipa::path(get, path = "/connectors", tag = "connectors", params(Paging), responses((status = OK, body = Page<ConnectorStatus>)))]
+#[utoipa::path(
+    get, path = "/connectors", tag = "connectors",
+    params(Paging),
+    responses((status = OK, body = Page<ConnectorStatus>)),
+)]
 pub async fn list(
     State(hub): HubState,
     Params(paging): Params<Paging>,
@@ -40,7 +44,10 @@ pub async fn list(
 }
 
 /// Poll every connector that polls, and answer when all have ended.
-#[utoipa::path(post, path = "/connectors/sync", tag = "connectors", responses((status = OK, body = Page<SyncResult>)))]
+#[utoipa::path(
+    post, path = "/connectors/sync", tag = "connectors",
+    responses((status = OK, body = Page<SyncResult>)),
+)]
 pub async fn sync_all(State(hub): HubState) -> Json<Page<SyncResult>> {
     let polls = hub.connectors.slots().into_iter().map(async |(name, slot)| {
         let outcome = slot.running?.sync.as_ref()?.now().await;
@@ -50,7 +57,11 @@ pub async fn sync_all(State(hub): HubState) -> Json<Page<SyncResult>> {
 }
 
 /// Poll now, and answer when that poll has ended. One that fails is a 502.
-#[utoipa::path(post, path = "/connectors/{name}/sync", tag = "connectors", params(("name" = String, Path)), responses((status = OK, body = SyncResult)))]
+#[utoipa::path(
+    post, path = "/connectors/{name}/sync", tag = "connectors",
+    params(("name" = String, Path)),
+    responses((status = OK, body = SyncResult)),
+)]
 pub async fn sync(State(hub): HubState, Named(name): Named<String>) -> Answer<SyncResult> {
     let known = find(&hub, &name)?;
     let running = hub.connectors.slot(&name).and_then(|slot| slot.running);
@@ -66,7 +77,11 @@ pub async fn sync(State(hub): HubState, Named(name): Named<String>) -> Answer<Sy
 }
 
 /// A connector's latest hundred rejects, newest first.
-#[utoipa::path(get, path = "/connectors/{name}/rejects", tag = "connectors", params(("name" = String, Path), Paging), responses((status = OK, body = Page<Reject>)))]
+#[utoipa::path(
+    get, path = "/connectors/{name}/rejects", tag = "connectors",
+    params(("name" = String, Path), Paging),
+    responses((status = OK, body = Page<Reject>)),
+)]
 pub async fn rejects(
     State(hub): HubState,
     Named(name): Named<String>,
@@ -77,7 +92,11 @@ pub async fn rejects(
 }
 
 /// Archive all that a connector fed. Its file must have been deleted first.
-#[utoipa::path(delete, path = "/connectors/{name}", tag = "connectors", params(("name" = String, Path)), responses((status = OK, body = Removal)))]
+#[utoipa::path(
+    delete, path = "/connectors/{name}", tag = "connectors",
+    params(("name" = String, Path)),
+    responses((status = OK, body = Removal)),
+)]
 pub async fn remove(write: Write, Named(name): Named<String>) -> Answer<Removal> {
     let connectors = &write.hub.connectors;
     // The file may have been deleted only a moment ago. A reload must not stop half-way if the client leaves.

@@ -57,7 +57,11 @@ pub struct Action {
 }
 
 /// List entities.
-#[utoipa::path(get, path = "/entities", tag = "entities", params(EntityFilter, When, Paging), responses((status = OK, body = Page<EntityView>)))]
+#[utoipa::path(
+    get, path = "/entities", tag = "entities",
+    params(EntityFilter, When, Paging),
+    responses((status = OK, body = Page<EntityView>)),
+)]
 pub async fn list(
     State(hub): HubState,
     Params(filter): Params<EntityFilter>,
@@ -74,7 +78,11 @@ pub async fn list(
 }
 
 /// One entity, now or as it was.
-#[utoipa::path(get, path = "/entities/{id}", tag = "entities", params(("id" = Id, Path), When), responses((status = OK, body = EntityView)))]
+#[utoipa::path(
+    get, path = "/entities/{id}", tag = "entities",
+    params(("id" = Id, Path), When),
+    responses((status = OK, body = EntityView)),
+)]
 pub async fn show(
     State(hub): HubState,
     Named(id): Named<Id>,
@@ -86,7 +94,11 @@ pub async fn show(
 /// Make an entity, such as an area or a contact.
 ///
 /// An area or a floor that already has the name is given in place of a second one.
-#[utoipa::path(post, path = "/entities", tag = "entities", request_body = NewEntity, responses((status = CREATED, body = EntityView)))]
+#[utoipa::path(
+    post, path = "/entities", tag = "entities",
+    request_body = NewEntity,
+    responses((status = CREATED, body = EntityView)),
+)]
 pub async fn create(write: Write, Body(new): Body<NewEntity>) -> Created<EntityView> {
     let edit = Edit {
         name: None,
@@ -104,7 +116,12 @@ pub async fn create(write: Write, Body(new): Body<NewEntity>) -> Created<EntityV
 }
 
 /// Rename or move an entity. These choices outlast every sync.
-#[utoipa::path(patch, path = "/entities/{id}", tag = "entities", params(("id" = Id, Path)), request_body = EntityChanges, responses((status = OK, body = EntityView)))]
+#[utoipa::path(
+    patch, path = "/entities/{id}", tag = "entities",
+    params(("id" = Id, Path)),
+    request_body = EntityChanges,
+    responses((status = OK, body = EntityView)),
+)]
 pub async fn edit(
     write: Write,
     Named(id): Named<Id>,
@@ -115,25 +132,41 @@ pub async fn edit(
 }
 
 /// Remove an entity. This is the same as forgetting it.
-#[utoipa::path(delete, path = "/entities/{id}", tag = "entities", params(("id" = Id, Path)), responses((status = OK, body = EntityView)))]
+#[utoipa::path(
+    delete, path = "/entities/{id}", tag = "entities",
+    params(("id" = Id, Path)),
+    responses((status = OK, body = EntityView)),
+)]
 pub async fn remove(write: Write, id: Named<Id>) -> Answer<EntityView> {
     forget(write, id).await
 }
 
 /// Hide an entity and the facts about it, and record nothing more of it until it is restored.
-#[utoipa::path(post, path = "/entities/{id}/forget", tag = "entities", params(("id" = Id, Path)), responses((status = OK, body = EntityView)))]
+#[utoipa::path(
+    post, path = "/entities/{id}/forget", tag = "entities",
+    params(("id" = Id, Path)),
+    responses((status = OK, body = EntityView)),
+)]
 pub async fn forget(write: Write, Named(id): Named<Id>) -> Answer<EntityView> {
     write.entity(Command::Forget(id)).await
 }
 
 /// Bring back a forgotten entity.
-#[utoipa::path(post, path = "/entities/{id}/restore", tag = "entities", params(("id" = Id, Path)), responses((status = OK, body = EntityView)))]
+#[utoipa::path(
+    post, path = "/entities/{id}/restore", tag = "entities",
+    params(("id" = Id, Path)),
+    responses((status = OK, body = EntityView)),
+)]
 pub async fn restore(write: Write, Named(id): Named<Id>) -> Answer<EntityView> {
     write.entity(Command::Restore(id)).await
 }
 
 /// An entity's changes, by `valid_at` and then `seq`.
-#[utoipa::path(get, path = "/entities/{id}/history", tag = "entities", params(("id" = Id, Path), HistoryFilter, Paging), responses((status = OK, body = Page<HistoryView>)))]
+#[utoipa::path(
+    get, path = "/entities/{id}/history", tag = "entities",
+    params(("id" = Id, Path), HistoryFilter, Paging),
+    responses((status = OK, body = Page<HistoryView>)),
+)]
 pub async fn history(
     State(hub): HubState,
     Named(id): Named<Id>,
@@ -150,7 +183,12 @@ pub async fn history(
 }
 
 /// Act on an entity.
-#[utoipa::path(post, path = "/entities/{id}/actions", tag = "entities", params(("id" = Id, Path)), request_body = Action, responses((status = OK, body = EntityView)))]
+#[utoipa::path(
+    post, path = "/entities/{id}/actions", tag = "entities",
+    params(("id" = Id, Path)),
+    request_body = Action,
+    responses((status = OK, body = EntityView)),
+)]
 pub async fn act(
     write: Write,
     Named(entity): Named<Id>,

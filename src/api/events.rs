@@ -25,7 +25,11 @@ pub struct Start {
 }
 
 /// List events, from the first unless `after` is given.
-#[utoipa::path(get, path = "/events", tag = "events", params(Start, Paging), responses((status = OK, body = Page<EventView>)))]
+#[utoipa::path(
+    get, path = "/events", tag = "events",
+    params(Start, Paging),
+    responses((status = OK, body = Page<EventView>)),
+)]
 pub async fn list(
     State(hub): HubState,
     Params(start): Params<Start>,
@@ -40,7 +44,11 @@ pub async fn list(
 /// Follow the log as server-sent events, each with its `seq` as its id.
 ///
 /// It starts after the `Last-Event-ID` header, or else after `after`, or else at the present.
-#[utoipa::path(get, path = "/events/stream", tag = "events", params(Start), responses((status = OK, body = EventView, content_type = "text/event-stream")))]
+#[utoipa::path(
+    get, path = "/events/stream", tag = "events",
+    params(Start),
+    responses((status = OK, body = EventView, content_type = "text/event-stream")),
+)]
 pub async fn stream(
     State(hub): HubState,
     Params(start): Params<Start>,

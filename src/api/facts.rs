@@ -32,7 +32,11 @@ pub struct NewFact {
 }
 
 /// List the facts that hold, now or at a time.
-#[utoipa::path(get, path = "/facts", tag = "facts", params(FactFilter, When, Paging), responses((status = OK, body = Page<FactView>)))]
+#[utoipa::path(
+    get, path = "/facts", tag = "facts",
+    params(FactFilter, When, Paging),
+    responses((status = OK, body = Page<FactView>)),
+)]
 pub async fn list(
     State(hub): HubState,
     Params(filter): Params<FactFilter>,
@@ -44,7 +48,11 @@ pub async fn list(
 }
 
 /// State a fact.
-#[utoipa::path(post, path = "/facts", tag = "facts", request_body = NewFact, responses((status = CREATED, body = FactView)))]
+#[utoipa::path(
+    post, path = "/facts", tag = "facts",
+    request_body = NewFact,
+    responses((status = CREATED, body = FactView)),
+)]
 pub async fn create(write: Write, Body(new): Body<NewFact>) -> Created<FactView> {
     let NewFact { subject, predicate, value, object, valid_from, valid_to, source, inferred } = new;
     if inferred {
@@ -59,7 +67,11 @@ pub async fn create(write: Write, Body(new): Body<NewFact>) -> Created<FactView>
 }
 
 /// Retract a fact. An earlier `known_at` still shows it.
-#[utoipa::path(delete, path = "/facts/{id}", tag = "facts", params(("id" = Id, Path)), responses((status = OK, body = FactView)))]
+#[utoipa::path(
+    delete, path = "/facts/{id}", tag = "facts",
+    params(("id" = Id, Path)),
+    responses((status = OK, body = FactView)),
+)]
 pub async fn retract(write: Write, Named(id): Named<Id>) -> Answer<FactView> {
     written(&write, Source::user(), Command::Retract(id)).await
 }

@@ -89,7 +89,11 @@ fn initial_state(json: Option<Json>) -> Result<State, String> {
 }
 
 /// Make a helper.
-#[utoipa::path(post, path = "/helpers", tag = "helpers", request_body = HelperFields, responses((status = CREATED, body = EntityView)))]
+#[utoipa::path(
+    post, path = "/helpers", tag = "helpers",
+    request_body = HelperFields,
+    responses((status = CREATED, body = EntityView)),
+)]
 pub async fn create(write: Write, Body(mut fields): Body<HelperFields>) -> Created<EntityView> {
     let name =
         fields.name.take().ok_or_else(|| Problem::invalid("name: a new helper needs one"))?;
@@ -99,7 +103,12 @@ pub async fn create(write: Write, Body(mut fields): Body<HelperFields>) -> Creat
 }
 
 /// Edit a helper. Its state stays as near as the new rules allow.
-#[utoipa::path(patch, path = "/helpers/{id}", tag = "helpers", params(("id" = Id, Path)), request_body = HelperFields, responses((status = OK, body = EntityView)))]
+#[utoipa::path(
+    patch, path = "/helpers/{id}", tag = "helpers",
+    params(("id" = Id, Path)),
+    request_body = HelperFields,
+    responses((status = OK, body = EntityView)),
+)]
 pub async fn edit(
     write: Write,
     Named(entity): Named<Id>,
@@ -111,7 +120,11 @@ pub async fn edit(
 }
 
 /// Remove a helper. It is forgotten, so it can be restored.
-#[utoipa::path(delete, path = "/helpers/{id}", tag = "helpers", params(("id" = Id, Path)), responses((status = OK, body = EntityView)))]
+#[utoipa::path(
+    delete, path = "/helpers/{id}", tag = "helpers",
+    params(("id" = Id, Path)),
+    responses((status = OK, body = EntityView)),
+)]
 pub async fn remove(write: Write, Named(id): Named<Id>) -> Answer<EntityView> {
     match find(&write.hub, id, When::default()).await?.helper {
         Some(_) => write.entity(Command::Forget(id)).await,

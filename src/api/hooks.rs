@@ -20,7 +20,13 @@ pub fn routes() -> OpenApiRouter<Arc<Hub>> {
 }
 
 /// Deliver a webhook. It is answered with 2xx only once it is durable and visible.
-#[utoipa::path(post, path = "/hooks/{connector}", tag = "hooks", security(()), params(("connector" = String, Path)), request_body(content = Value), responses((status = OK)))]
+#[utoipa::path(
+    post, path = "/hooks/{connector}", tag = "hooks",
+    security(()),
+    params(("connector" = String, Path)),
+    request_body(content = Value),
+    responses((status = OK)),
+)]
 async fn receive(
     State(hub): HubState,
     Named(name): Named<String>,
@@ -40,7 +46,13 @@ async fn receive(
 }
 
 /// Deliver a webhook to a named space. The first is called `default`.
-#[utoipa::path(post, path = "/hooks/{space}/{connector}", tag = "hooks", security(()), params(("space" = String, Path), ("connector" = String, Path)), request_body(content = Value), responses((status = OK)))]
+#[utoipa::path(
+    post, path = "/hooks/{space}/{connector}", tag = "hooks",
+    security(()),
+    params(("space" = String, Path), ("connector" = String, Path)),
+    request_body(content = Value),
+    responses((status = OK)),
+)]
 async fn receive_in_space(
     hub: HubState,
     Named((space, name)): Named<(String, String)>,

@@ -15,13 +15,22 @@ pub struct Tag {
 }
 
 /// List the kinds that are built in, tagged or in use.
-#[utoipa::path(get, path = "/kinds", tag = "kinds", params(Paging), responses((status = OK, body = Page<KindView>)))]
+#[utoipa::path(
+    get, path = "/kinds", tag = "kinds",
+    params(Paging),
+    responses((status = OK, body = Page<KindView>)),
+)]
 pub async fn list(State(hub): HubState, Params(paging): Params<Paging>) -> Answer<Page<KindView>> {
     paging.of(read(&hub, |reader| Ok(reader.kinds())).await?).map(Json)
 }
 
 /// Tag a kind as physical or virtual.
-#[utoipa::path(put, path = "/kinds/{name}", tag = "kinds", params(("name" = String, Path)), request_body = Tag, responses((status = OK, body = KindView)))]
+#[utoipa::path(
+    put, path = "/kinds/{name}", tag = "kinds",
+    params(("name" = String, Path)),
+    request_body = Tag,
+    responses((status = OK, body = KindView)),
+)]
 pub async fn tag(
     write: Write,
     Named(name): Named<String>,

@@ -97,7 +97,11 @@ fn finish(router: Router<Arc<Hub>>, hub: Arc<Hub>) -> Router {
 }
 
 /// Whether the hub is serving.
-#[utoipa::path(get, path = "/healthz", tag = "hub", security(()), responses((status = OK, body = String)))]
+#[utoipa::path(
+    get, path = "/healthz", tag = "hub",
+    security(()),
+    responses((status = OK, body = String)),
+)]
 async fn healthz() -> &'static str {
     "ok\n"
 }

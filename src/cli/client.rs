@@ -138,7 +138,8 @@ fn find_here(global: &Global, wanted: Option<Url>, token: Option<String>) -> Res
             "set CAIRN_TOKEN for {url}; the token in the data folder goes only to the hub that runs on it"
         ),
         (None, None, None) => bail!(
-            "no hub is running on {}; start one with `cairn serve`, name its folder with --data, or set CAIRN_URL and CAIRN_TOKEN",
+            "no hub is running on {}; start one with `cairn serve`, \
+             name its folder with --data, or set CAIRN_URL and CAIRN_TOKEN",
             settings.data.display()
         ),
     }

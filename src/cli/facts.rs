@@ -63,7 +63,10 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
                 client.id_of(&subject, None).await?,
                 client.optional_id(object.as_deref(), None).await?,
             );
-            let body = json!({ "subject": subject, "predicate": predicate, "value": value, "object": object, "valid_from": from, "valid_to": to });
+            let body = json!({
+                "subject": subject, "predicate": predicate, "value": value, "object": object,
+                "valid_from": from, "valid_to": to,
+            });
             let fact: FactView = client.write(Method::POST, &["facts"], &body).await?;
             client.print(&fact, |fact| format!("Recorded as {}.", fact.id))
         }

@@ -24,8 +24,13 @@ pub struct Args {
     #[arg(long = "header", short = 'H', value_name = "NAME: VALUE", value_parser = header)]
     headers: Vec<(String, String)>,
     /// The input that it arrives on [default: the file's first]
-    #[arg(long, value_parser = PossibleValuesParser::new(["mqtt", "nats", "poll", "webhook"]).try_map(|name| Json::of(&name).parse::<InputKind>()))]
+    #[arg(long, value_parser = input_kind())]
     input: Option<InputKind>,
+}
+
+fn input_kind() -> impl TypedValueParser<Value = InputKind> {
+    let names = PossibleValuesParser::new(["mqtt", "nats", "poll", "webhook"]);
+    names.try_map(|name| Json::of(&name).parse::<InputKind>())
 }
 
 fn header(text: &str) -> Result<(String, String), &'static str> {

@@ -14,7 +14,7 @@ use super::values::{self, Attributes, StateType};
 use super::{Mapped, at};
 use crate::connector::file::{Period, Problem, optional_zone};
 use crate::connector::{Connector, InputKind};
-use crate::model::{self, Profile, Report, State, kind};
+use crate::model::{self, Profile, Report, State, Timestamp, kind};
 use crate::template::{Expression, Scope, Template, optional};
 
 /// Each template's work is bounded, and this bounds that of a long list of them.
@@ -143,43 +143,31 @@ impl EntityMapping {
         scope: &Scope,
         mapped: &mut Mapped,
     ) -> Result<(), String> {
-        let applies = |scope: &Scope| {
-            self.when.as_ref().map_or(Ok(true), |when| when.holds(scope).map_err(at("when")))
-        };
+        if !self.when_reads_item() && !self.applies(scope)? {
+            return Ok(());
+        }
         let reports = &mut mapped.observation.reports;
         let Some(list) = &self.for_each else {
-            if applies(scope)? {
-                reports.push(self.report(connector, input, scope)?);
-            }
+            reports.push(self.report(connector, input, scope)?);
             return Ok(());
         };
-        let for_each_item = self.when_reads_item();
-        if !for_each_item && !applies(scope)? {
-            return Ok(());
-        }
         let items =
             list.eval(scope).and_then(|list| values::items(&list)).map_err(at("for_each"))?;
-        let (limit, started) = (connector.file.limits.entities, Instant::now());
+        let (count, started) = (mapped.items.get_or_insert(0), Instant::now());
         for (number, item) in (1..).zip(items) {
-            let (scope, in_item) =
-                (scope.with_item(item), |reason| format!("item {number}: {reason}"));
-            if !for_each_item || applies(&scope).map_err(in_item)? {
+            let scope = scope.with_item(item);
+            let in_item = |reason| format!("item {number}: {reason}");
+            if !self.when_reads_item() || self.applies(&scope).map_err(in_item)? {
                 reports.push(self.report(connector, input, &scope).map_err(in_item)?);
             }
-            if reports.len() > limit {
-                return Err(format!(
-                    "for_each: it gives more than the limit of {limit} entities; raise `limits.entities`"
-                ));
-            }
-            if started.elapsed() > LIST_TIME_MAX {
-                return Err(format!(
-                    "for_each: its items are too much work (over {LIST_TIME_MAX:?})"
-                ));
-            }
-            *mapped.items.get_or_insert(0) += 1;
+            check_list(reports.len(), connector.file.limits.entities, started)?;
+            *count += 1;
         }
-        mapped.items.get_or_insert(0);
         Ok(())
+    }
+
+    fn applies(&self, scope: &Scope) -> Result<bool, String> {
+        self.when.as_ref().map_or(Ok(true), |when| when.holds(scope).map_err(at("when")))
     }
 
     /// A condition on `item` picks among the items. Any other decides whether there is a list at all.
@@ -196,48 +184,34 @@ impl EntityMapping {
         scope: &Scope,
     ) -> Result<Report, String> {
         let key = values::key(&self.key, scope).map_err(at("key"))?;
-        let removed = self
-            .archive_when
-            .as_ref()
-            .map_or(Ok(false), |it| it.holds(scope))
-            .map_err(at("archive_when"))?;
-        let zone = self.timezone.unwrap_or(connector.zone);
-        let time = values::words(&self.time, scope)
-            .and_then(|text| text.map(|it| read_time(&it, self.time_unit, zone)).transpose());
-        let profile = self.profile(input, scope);
-        if removed {
+        let (time, profile) = (self.time(connector, scope), self.profile(input, scope));
+        let removed = self.archive_when.as_ref().map_or(Ok(false), |it| it.holds(scope));
+        if removed.map_err(at("archive_when"))? {
             // A removal often has an empty payload, in which nothing else can be read.
-            let bare = || Profile {
-                kind: self.kind.text(scope).unwrap_or_default(),
-                ..Profile::default()
-            };
-            let profile = profile.unwrap_or_else(|_| bare());
-            return Ok(Report {
-                key,
-                removed,
-                time: time.ok().flatten(),
-                profile,
-                ..Report::default()
-            });
+            let kind = self.kind.text(scope).unwrap_or_default();
+            let profile = profile.unwrap_or_else(|_| Profile { kind, ..Profile::default() });
+            let time = time.ok().flatten();
+            return Ok(Report { key, removed: true, time, profile, ..Report::default() });
         }
-        let available = self
-            .available
-            .as_ref()
-            .map(|it| optional(it.eval(scope)))
-            .transpose()
-            .map_err(at("available"))?;
-        let available = available.flatten().map(|value| value.is_true());
+        let available = self.available.as_ref().map(|it| optional(it.eval(scope))).transpose();
+        let available = available.map_err(at("available"))?.flatten().map(|value| value.is_true());
         Ok(Report {
             key,
-            removed,
+            removed: false,
             state: self.state(scope, available)?,
-            time: time.map_err(at("time"))?,
+            time: time?,
             occurrence: self.event,
             deadband: self.deadband.and_then(values::decimal),
             attributes: self.attributes.as_ref().map(|it| it.read(scope)).transpose()?.flatten(),
             available,
             profile: profile?,
         })
+    }
+
+    fn time(&self, connector: &Connector, scope: &Scope) -> Result<Option<Timestamp>, String> {
+        let zone = self.timezone.unwrap_or(connector.zone);
+        let text = values::words(&self.time, scope).map_err(at("time"))?;
+        text.map(|text| read_time(&text, self.time_unit, zone)).transpose().map_err(at("time"))
     }
 
     fn state(&self, scope: &Scope, available: Option<bool>) -> Result<Option<State>, String> {
@@ -280,6 +254,19 @@ impl EntityMapping {
             facts,
         })
     }
+}
+
+fn check_list(entities: usize, limit: usize, started: Instant) -> Result<(), String> {
+    if entities > limit {
+        let advice = "raise `limits.entities`";
+        return Err(format!(
+            "for_each: it gives more than the limit of {limit} entities; {advice}"
+        ));
+    }
+    if started.elapsed() > LIST_TIME_MAX {
+        return Err(format!("for_each: its items are too much work (over {LIST_TIME_MAX:?})"));
+    }
+    Ok(())
 }
 
 pub(super) fn check_kind(kind: &str) -> Result<(), String> {

@@ -28,7 +28,8 @@ pub fn read_time(text: &str, unit: Option<TimeUnit>, zone: Tz) -> Result<Timesta
         Number::parse(text).map(|count| since_1970(&count, unit)).or_else(|| written(text, zone));
     time.ok_or_else(|| {
         let shown = &text[..text.floor_char_boundary(80)];
-        Failure::Unreadable(format!("{shown:?} is not RFC 3339, a date and time such as 2027-03-14 09:30:00, or a count since 1970"))
+        let forms = "RFC 3339, a date and time such as 2027-03-14 09:30:00, or a count since 1970";
+        Failure::Unreadable(format!("{shown:?} is not {forms}"))
     })
 }
 

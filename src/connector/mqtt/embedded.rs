@@ -153,7 +153,10 @@ async fn build(hooks: Hooks) -> Result<(MqttServer, ServerContext, SocketAddr)> 
         .message_retry_interval(Duration::ZERO)
         .bind()
         .and_then(|listener| listener.tcp())
-        .map_err(|error| anyhow!("the embedded broker cannot listen on {listen} ({error}); set `listen` under [broker] in cairn.toml"))?;
+        .map_err(|error| {
+            let advice = "set `listen` under [broker] in cairn.toml";
+            anyhow!("the embedded broker cannot listen on {listen} ({error}); {advice}")
+        })?;
     let address = listener.local_addr()?;
     let context = ServerContext::new()
         .busy_check_enable(false)

@@ -23,7 +23,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const GATHER: Duration = Duration::from_millis(1);
 
 /// A broker does not say when it is waiting for acknowledgements, and many allow only 20 or so.
-/// It is taken to be waiting when it pauses with as many outstanding as it has ever had.
+/// It is taken to be waiting when it pauses with as many outstanding as it has lately had.
 const WINDOW_PAUSE: Duration = Duration::from_millis(4);
 const WINDOW_MIN: usize = 10;
 

@@ -24,6 +24,7 @@ use super::{Connector, Input, InputKind};
 use crate::model::{Arrival, Cause, Observation};
 use crate::space::Delivery;
 
+const TOO_FAST: &str = "messages come faster than they can be stored, and core NATS drops the rest";
 const LOST: &str = "the connection was lost";
 const COMPLAINT_WAIT: Duration = Duration::from_millis(100);
 
@@ -112,7 +113,7 @@ impl Connection {
             match event {
                 Event::Disconnected | Event::Closed => drop(report.try_send(LOST.into())),
                 Event::ServerError(ServerError::SlowConsumer(_)) | Event::SlowConsumer(_) => {
-                    warned.call_once(|| tracing::warn!("{name}: messages come faster than they can be stored, and core NATS drops the rest"));
+                    warned.call_once(|| tracing::warn!("{name}: {TOO_FAST}"));
                 }
                 Event::ServerError(error) => drop(report.try_send(error.to_string())),
                 _ => {}

@@ -125,31 +125,12 @@ impl PollConfig {
         turn: &Turn,
         all: &mut Observation,
     ) -> Result<Page, PollError> {
-        let message = Message {
-            headers: Message::safe_headers(&reply.headers),
-            extra: turn.variables(),
-            ..Message::new(InputKind::Poll, "", &reply.body)
-        };
-        let read = connector.scope(&message).and_then(|scope| {
-            let has_failed = self.fail_when.as_ref().map_or(Ok(false), |it| it.holds(&scope));
-            if has_failed.map_err(|failure| format!("fail_when: {failure}"))? {
-                return Err("fail_when: the reply says that it failed".into());
-            }
-            // An empty reply says nothing, least of all that everything is gone.
-            let mapped = if reply.status == StatusCode::NO_CONTENT {
-                Mapped::default()
-            } else {
-                connector.map(&message, &scope)?
-            };
-            let next =
-                self.paging.as_ref().map(|paging| paging.next(turn, reply, &scope, mapped.items));
-            Ok((mapped, next.transpose()?.flatten()))
-        });
-        let (Mapped { observation, items }, next) = read.map_err(|reason| {
-            let reason =
-                if turn.page == 1 { reason } else { format!("page {}: {reason}", turn.page) };
-            PollError::Unreadable(connector.reject(&reason, &reply.body))
-        })?;
+        let (Mapped { observation, items }, next) =
+            self.map_page(connector, reply, turn).map_err(|reason| {
+                let page =
+                    if turn.page == 1 { String::new() } else { format!("page {}: ", turn.page) };
+                PollError::Unreadable(connector.reject(&(page + &reason), &reply.body))
+            })?;
         let keys = observation
             .reports
             .iter()
@@ -166,6 +147,32 @@ impl PollConfig {
             is_list: items.is_some() && is_whole,
             next,
         })
+    }
+
+    fn map_page(
+        &self,
+        connector: &Connector,
+        reply: &Reply,
+        turn: &Turn,
+    ) -> Result<(Mapped, Option<Step>), String> {
+        let message = Message {
+            headers: Message::safe_headers(&reply.headers),
+            extra: turn.variables(),
+            ..Message::new(InputKind::Poll, "", &reply.body)
+        };
+        let scope = connector.scope(&message)?;
+        // An empty reply says nothing, least of all that everything is gone.
+        if reply.status == StatusCode::NO_CONTENT {
+            return Ok((Mapped::default(), None));
+        }
+        let has_failed = self.fail_when.as_ref().map_or(Ok(false), |it| it.holds(&scope));
+        if has_failed.map_err(|failure| format!("fail_when: {failure}"))? {
+            return Err("fail_when: the reply says that it failed".into());
+        }
+        let mapped = connector.map(&message, &scope)?;
+        let next =
+            self.paging.as_ref().map(|paging| paging.next(turn, reply, &scope, mapped.items));
+        Ok((mapped, next.transpose()?.flatten()))
     }
 
     /// A page that was the last can gain a link to another while its own body stays the same.

@@ -164,34 +164,9 @@ impl WebhookConfig {
             Scheme::Openproject => {
                 any_signs(proof.strip_prefix("sha1="), Encoding::Hex, Hash::Sha1, key, &[body])
             }
-            Scheme::Stripe => {
-                let fields = |prefix: &'static str| {
-                    proof.split(',').filter_map(move |field| field.trim().strip_prefix(prefix))
-                };
-                let time = recent(fields("t=").next())?;
-                any_signs(
-                    fields("v1="),
-                    Encoding::Hex,
-                    Hash::Sha256,
-                    key,
-                    &[time.as_bytes(), b".", body],
-                )
-            }
+            Scheme::Stripe => verify_stripe(proof, key, body),
             Scheme::Standard => {
-                let (id, time) = (
-                    header(headers, "webhook-id").ok_or(ABSENT)?,
-                    recent(header(headers, "webhook-timestamp"))?,
-                );
-                let signatures =
-                    proof.split(' ').filter_map(|signature| signature.strip_prefix("v1,"));
-                let signed = [id.as_bytes(), b".", time.as_bytes(), b".", body];
-                any_signs(
-                    signatures,
-                    Encoding::Base64,
-                    Hash::Sha256,
-                    &self.standard_key().ok_or(WRONG)?,
-                    &signed,
-                )
+                verify_standard(proof, &self.standard_key().ok_or(WRONG)?, headers, body)
             }
             Scheme::Hmac => {
                 let message = Message {
@@ -210,6 +185,23 @@ impl WebhookConfig {
             .decode(secret.strip_prefix("whsec_").unwrap_or(secret))
             .filter(|key| !key.is_empty())
     }
+}
+
+/// The key is the whole `whsec_…` secret, not decoded.
+fn verify_stripe(proof: &str, key: &[u8], body: &[u8]) -> Verdict {
+    let fields = |prefix: &'static str| {
+        proof.split(',').filter_map(move |field| field.trim().strip_prefix(prefix))
+    };
+    let signed = [recent(fields("t=").next())?.as_bytes(), b".", body];
+    any_signs(fields("v1="), Encoding::Hex, Hash::Sha256, key, &signed)
+}
+
+fn verify_standard(proof: &str, key: &[u8], headers: &HeaderMap, body: &[u8]) -> Verdict {
+    let id = header(headers, "webhook-id").ok_or(ABSENT)?;
+    let time = recent(header(headers, "webhook-timestamp"))?;
+    let signatures = proof.split(' ').filter_map(|signature| signature.strip_prefix("v1,"));
+    let signed = [id.as_bytes(), b".", time.as_bytes(), b".", body];
+    any_signs(signatures, Encoding::Base64, Hash::Sha256, key, &signed)
 }
 
 impl Hmac {
