@@ -1,5 +1,5 @@
 use std::fs::{self, File};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -36,12 +36,8 @@ pub fn free_port() -> u16 {
         12_000 + (std::process::id() % 20 * 1_000 + NEXT.fetch_add(1, Ordering::Relaxed)) % 20_000
     };
     let mut ports = std::iter::repeat_with(|| u16::try_from(next()).unwrap());
-    ports
-        .find(|port| {
-            TcpStream::connect(("127.0.0.1", *port)).is_err()
-                && TcpListener::bind(("127.0.0.1", *port)).is_ok()
-        })
-        .unwrap()
+    // Probing by listening is not safe: a child that another test is starting inherits the socket.
+    ports.find(|port| TcpStream::connect(("127.0.0.1", *port)).is_err()).unwrap()
 }
 
 pub fn program(name: &str) -> Command {
