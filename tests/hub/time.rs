@@ -63,17 +63,10 @@ fn late_data_from_before_a_confirmation_is_closed_off_by_the_present_even_after_
 #[test]
 fn an_absurd_device_clock_is_flagged_and_blocks_nothing() {
     let hub = hub("");
-    for (watts, clock) in [
-        "1970-01-01T00:00:41".into(),
-        "2106-01-01T00:00:00".into(),
-        minutes_ago(-1),
-        minutes_ago(0),
-    ]
-    .into_iter()
-    .enumerate()
-    {
-        assert_eq!(report(&hub, watts, clock)["live"]["state"], watts);
-    }
+    assert_eq!(report(&hub, 0, "1970-01-01T00:00:41")["live"]["state"], 0);
+    assert_eq!(report(&hub, 1, "2106-01-01T00:00:00")["live"]["state"], 1);
+    assert_eq!(report(&hub, 2, minutes_ago(-1))["live"]["state"], 2);
+    assert_eq!(report(&hub, 3, minutes_ago(0))["live"]["state"], 3);
     let history = hub.history(&hub.entity("a"), "state");
     assert_eq!(
         (each(&history, "state"), each(&history, "flags")),
