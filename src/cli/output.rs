@@ -8,7 +8,7 @@ use comfy_table::{Table, presets};
 use serde::Serialize;
 
 use crate::model::Timestamp;
-use crate::space::LiveView;
+use crate::space::{LiveView, clock};
 
 /// Whole values are there with `--json`.
 const CELL_CHARS_MAX: usize = 100;
@@ -85,9 +85,7 @@ pub fn time(time: Timestamp) -> String {
 pub fn parse_time(text: &str) -> Result<Timestamp, String> {
     let ago = || {
         let ago = humantime::parse_duration(text.trim_end_matches("ago").trim()).ok()?;
-        Some(Timestamp::from_micros(
-            Timestamp::now().0.checked_sub(ago.as_micros().try_into().ok()?)?,
-        ))
+        Some(Timestamp::from_micros(clock::now().0.checked_sub(ago.as_micros().try_into().ok()?)?))
     };
     let local = || {
         let (spaced, formats) =

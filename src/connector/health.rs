@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use super::InputKind;
 use crate::model::{Text, Timestamp};
-use crate::space::{Link, Space};
+use crate::space::{Link, Space, clock};
 
 #[derive(Clone, Debug, Deserialize, Serialize, ToSchema)]
 pub struct InputStatus {
@@ -33,7 +33,7 @@ pub struct Health {
 
 impl Health {
     pub fn new(name: &str, id: &str, kinds: Vec<InputKind>, space: Space) -> Health {
-        let since = Timestamp::now();
+        let since = clock::now();
         let starting =
             |kind| InputStatus { kind, connected: false, error: None, since, is_down: false };
         let inputs = Mutex::new(kinds.into_iter().map(starting).collect());
@@ -64,7 +64,7 @@ impl Health {
                 _ => {}
             }
             if input.connected != error.is_none() {
-                input.since = Timestamp::now();
+                input.since = clock::now();
             }
             (input.connected, input.error, input.is_down) =
                 (error.is_none(), error.clone(), is_down);

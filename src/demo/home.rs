@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use crate::model::Timestamp;
+use crate::space::clock;
 
 /// Each room's floor, name and usual temperature.
 const ROOMS: [(&str, &str, f64); 6] = [
@@ -68,7 +69,7 @@ fn publish(client: &AsyncClient, (topic, payload): Message) -> Result<()> {
 
 /// From -1 to 1 and back over `seconds`. It follows the clock, so history is smooth across runs.
 fn wave(seconds: f64, shift: usize) -> f64 {
-    let now = Timestamp::now().since(Timestamp(0)).as_secs_f64();
+    let now = clock::now().since(Timestamp(0)).as_secs_f64();
     (now / seconds * std::f64::consts::TAU + shift as f64 * 1.9).sin()
 }
 

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
-use crate::model::Timestamp;
+use crate::space::clock;
 
 const TASKS: [(&str, &str); 5] = [
     ("Bleed the radiators", "Alice"),
@@ -36,7 +36,7 @@ pub async fn serve() -> Result<SocketAddr> {
 }
 
 async fn page(Query(Paging { start }): Query<Paging>) -> Json<Value> {
-    let minute = Timestamp::now().utc().timestamp() / 60;
+    let minute = clock::now().utc().timestamp() / 60;
     let listed = if minute % 4 == 3 { &TASKS[..TASKS.len() - 1] } else { &TASKS };
     let task = |(id, (title, owner)): (i64, &(&str, &str))| {
         let status = if (minute + id) % 3 == 0 { "done" } else { "open" };

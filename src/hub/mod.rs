@@ -18,7 +18,7 @@ pub use status::{ConnectorStatus, Status};
 pub use supervisor::Supervisor;
 
 use crate::model::Timestamp;
-use crate::space::{DataFolder, Space};
+use crate::space::{DataFolder, Space, clock};
 
 pub struct Hub {
     pub space: Space,
@@ -42,7 +42,7 @@ impl Hub {
             owner,
             zone: settings.zone,
             stopping: CancellationToken::new(),
-            started_at: Timestamp::now(),
+            started_at: clock::now(),
             folder,
         });
         // Watching starts first, so that a file saved during the first reading is not missed.

@@ -21,10 +21,6 @@ impl Timestamp {
     pub const MIN: Timestamp = Timestamp(-62_167_219_200_000_000);
     pub const MAX: Timestamp = Timestamp(253_402_300_799_999_999);
 
-    pub fn now() -> Timestamp {
-        Utc::now().into()
-    }
-
     pub fn from_micros(micros: i64) -> Timestamp {
         Timestamp(micros).clamp(Self::MIN, Self::MAX)
     }

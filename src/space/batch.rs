@@ -13,6 +13,7 @@ use crate::graph::{Draft, Graph, Past, Presences, Stamp};
 use crate::model::{
     Arrival, AsOf, Cause, Event, Id, Json, Observation, Source, Text, Timestamp, Track,
 };
+use crate::space::clock;
 use crate::store::{Commit, History, StateChanges, pack, unpack};
 
 /// A batch this big, some 8,000 readings, commits without waiting. That bounds its memory.
@@ -65,7 +66,7 @@ impl Batch {
         cause: Cause,
         decide: impl FnOnce(&mut Draft) -> T,
     ) -> T {
-        let stamp = Stamp { now: Timestamp::now(), source, cause };
+        let stamp = Stamp { now: clock::now(), source, cause };
         let Shared { presences, history, .. } = &*self.shared;
         let before = self.events.len();
         let outcome = decide(&mut Draft::new(

@@ -4,6 +4,7 @@
 mod allocator;
 mod batch;
 mod checkpointer;
+pub mod clock;
 mod feed;
 mod reader;
 mod receipts;
@@ -142,7 +143,7 @@ impl Space {
     /// The time as the log keeps it: the clock's, unless that has gone back.
     pub fn now(&self) -> Timestamp {
         let last = self.shared.committed.read().graph.recorded_at;
-        Timestamp::now().max(last.plus(Duration::from_micros(1)))
+        clock::now().max(last.plus(Duration::from_micros(1)))
     }
 
     /// Commits what is pending, writes a checkpoint and closes the files.

@@ -6,6 +6,7 @@ use utoipa::ToSchema;
 
 use super::feed::connector_prefix;
 use crate::model::{Cause, Json, Timestamp};
+use crate::space::clock;
 use crate::store::{Log, StateChanges};
 
 const REJECTS_MAX: u64 = 100;
@@ -39,7 +40,7 @@ impl Reject {
         cause: &Cause,
         changes: &mut StateChanges,
     ) {
-        (self.number, self.at, self.cause) = (number, Timestamp::now(), Some(Json::of(cause)));
+        (self.number, self.at, self.cause) = (number, clock::now(), Some(Json::of(cause)));
         let key = format!("{}{:03}", prefix(connector), number % REJECTS_MAX);
         changes.insert(key, Some(Json::of(&self).text().into()));
     }

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::model::{Number, Timestamp};
+use crate::space::clock;
 use crate::template::Failure;
 
 /// As seconds this is in the year 5138, and as milliseconds in 1973.
@@ -69,7 +70,7 @@ fn written(text: &str, zone: Tz) -> Option<Timestamp> {
     let passes = zone.from_local_datetime(&local).map(Timestamp::from);
     let passed = passes
         .latest()
-        .filter(|later| *later <= Timestamp::now().plus(std::time::Duration::from_secs(120)));
+        .filter(|later| *later <= clock::now().plus(std::time::Duration::from_secs(120)));
     // A time in the skipped hour comes from a clock that has not gone forward yet.
     let unchanged_clock = || {
         Some(

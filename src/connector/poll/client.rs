@@ -15,6 +15,7 @@ use super::request::{Request, web_url};
 use crate::connector::tls::Tls;
 use crate::connector::{Connector, Input};
 use crate::model::Timestamp;
+use crate::space::clock;
 
 const REDIRECTS_MAX: usize = 10;
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -182,7 +183,7 @@ pub fn describe(error: reqwest::Error, url: &Url) -> anyhow::Error {
 
 pub fn failure(status: StatusCode, headers: &HeaderMap) -> anyhow::Error {
     let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).map(str::trim);
-    let until = |time: Timestamp| Duration::from_secs(time.since(Timestamp::now()).as_secs() + 1);
+    let until = |time: Timestamp| Duration::from_secs(time.since(clock::now()).as_secs() + 1);
     let retry_after = header(RETRY_AFTER.as_str()).and_then(|text| {
         let date =
             || chrono::DateTime::parse_from_rfc2822(text).ok().map(|time| until(time.into()));

@@ -17,7 +17,7 @@ pub use request::web_url;
 
 use super::{Input, InputKind};
 use crate::model::{Cause, Timestamp};
-use crate::space::{Delivery, WriteError};
+use crate::space::{Delivery, WriteError, clock};
 use client::Throttled;
 use listing::{Memory, PollError};
 
@@ -121,10 +121,10 @@ impl Poller<'_> {
         };
         // Working the time out afresh each round is what keeps a clock that went back from freezing it.
         loop {
-            let now = Timestamp::now();
+            let now = clock::now();
             let next = cron.next_after(now, self.input.connector.zone).unwrap_or(Timestamp::MAX);
             sleep(next.since(now).min(CLOCK_CHECK)).await;
-            if Timestamp::now() >= next {
+            if clock::now() >= next {
                 return;
             }
         }
@@ -146,7 +146,7 @@ impl Poller<'_> {
     }
 
     async fn read_and_store(&mut self, cause: Cause) -> Result<(), String> {
-        let (started, is_awaited) = (Timestamp::now(), cause != Cause::Poll("schedule".into()));
+        let (started, is_awaited) = (clock::now(), cause != Cause::Poll("schedule".into()));
         let (content, pages) = match listing::read(self.input, self.config, &mut self.memory).await
         {
             Ok((observation, pages)) => (Ok(observation), pages),

@@ -8,6 +8,7 @@ use super::PollConfig;
 use crate::connector::Connector;
 use crate::connector::file::Problem;
 use crate::model::Timestamp;
+use crate::space::clock;
 use crate::template::{Payload, Scope, Template, Value};
 
 const ENCODED_IN_URL: &AsciiSet =
@@ -30,7 +31,7 @@ impl Turn {
     pub const NAMES: [&str; 5] = ["vars", "cursor", "page", "since", "now"];
 
     pub fn first(since: Option<Timestamp>) -> Turn {
-        Turn { page: 1, cursor: ().into(), url: None, since, now: Timestamp::now() }
+        Turn { page: 1, cursor: ().into(), url: None, since, now: clock::now() }
     }
 
     pub fn variables(&self) -> Vec<(&'static str, Value)> {

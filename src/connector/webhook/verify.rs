@@ -12,7 +12,7 @@ use super::WebhookConfig;
 use crate::connector::file::Problem;
 use crate::connector::mapping::Message;
 use crate::connector::{Connector, InputKind};
-use crate::model::Timestamp;
+use crate::space::clock;
 use crate::template::{Scope, Template};
 
 const TIMESTAMP_SECONDS_OFF_MAX: u64 = 300;
@@ -272,7 +272,7 @@ fn any_signs<'a>(
 
 fn recent(timestamp: Option<&str>) -> Verdict<&str> {
     let is_recent = |seconds: i64| {
-        seconds.abs_diff(Timestamp::now().utc().timestamp()) <= TIMESTAMP_SECONDS_OFF_MAX
+        seconds.abs_diff(clock::now().utc().timestamp()) <= TIMESTAMP_SECONDS_OFF_MAX
     };
     timestamp.filter(|text| text.parse().is_ok_and(is_recent)).ok_or(STALE)
 }

@@ -17,6 +17,7 @@ pub use history::HistoryFilter;
 
 use super::{Committed, KindView, Reject, Shared, Tally, rejects};
 use crate::model::{AsOf, Text, Timestamp};
+use crate::space::clock;
 
 #[derive(Debug, Deserialize, Serialize, ToSchema)]
 pub struct Page<Item> {
@@ -94,10 +95,7 @@ impl Reader {
     fn as_of(&self, when: When) -> AsOf {
         let latest = self.committed.graph.recorded_at;
         AsOf {
-            valid_at: when
-                .valid_at
-                .or(when.known_at)
-                .unwrap_or_else(|| Timestamp::now().max(latest)),
+            valid_at: when.valid_at.or(when.known_at).unwrap_or_else(|| clock::now().max(latest)),
             known_at: when.known_at.map_or(latest, |known_at| known_at.min(latest)),
         }
     }
