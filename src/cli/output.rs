@@ -3,11 +3,11 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use chrono::{Local, NaiveDate, NaiveDateTime, TimeZone};
+use chrono::{Local, TimeZone};
 use comfy_table::{Table, presets};
 use serde::Serialize;
 
-use crate::model::Timestamp;
+use crate::model::{Timestamp, wall_time};
 use crate::space::{LiveView, clock};
 
 /// Whole values are there with `--json`.
@@ -87,14 +87,7 @@ pub fn parse_time(text: &str) -> Result<Timestamp, String> {
         let ago = humantime::parse_duration(text.trim_end_matches("ago").trim()).ok()?;
         Some(Timestamp::from_micros(clock::now().0.checked_sub(ago.as_micros().try_into().ok()?)?))
     };
-    let local = || {
-        let (spaced, formats) =
-            (text.replacen('T', " ", 1), ["%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M"]);
-        let local =
-            formats.iter().find_map(|format| NaiveDateTime::parse_from_str(&spaced, format).ok());
-        let local = local.or_else(|| text.parse::<NaiveDate>().ok().map(Into::into))?;
-        Local.from_local_datetime(&local).earliest().map(Timestamp::from)
-    };
+    let local = || Local.from_local_datetime(&wall_time(text)?).earliest().map(Timestamp::from);
     let time = text.parse().ok().or_else(local).or_else(ago);
     time.ok_or_else(|| {
         "give a time such as 2027-03-14, \"2027-03-14 09:30\" or 2h (for two hours ago)".into()

@@ -18,6 +18,7 @@ pub(super) struct Moment {
     pub at: Timestamp,
     pub reported: Reported,
     pub flags: Flags,
+    pub polled: bool,
     /// A newer report is already known.
     pub late: bool,
     /// A newer report with a state is.
@@ -51,7 +52,8 @@ impl Draft<'_> {
             |present: Option<Reported>| present.is_some_and(|present| self.is_late(at, present));
         let late = presence.is_some_and(|it| is_before(it.confirmed));
         let state_late = presence.is_some_and(|it| is_before(it.state_confirmed));
-        Moment { at, reported: Reported { at, dated_by }, flags, late, state_late }
+        let polled = matches!(arrival, Arrival::Polled(_));
+        Moment { at, reported: Reported { at, dated_by }, flags, polled, late, state_late }
     }
 
     fn is_late(&self, at: Timestamp, present: Reported) -> bool {

@@ -27,18 +27,10 @@ impl Draft<'_> {
             Some(new) => self.update_attributes(entity, new, report, moment),
             None => {}
         }
-        // Each poll lists the same occurrence again, which only its time gives away.
-        let may_be_listed_again = matches!(arrival, Arrival::Polled(_)) && moment.by_device();
-        let is_news = |old: &State, since: Option<Timestamp>, new: &State| {
-            let happened = report.occurrence && !(may_be_listed_again && since == Some(moment.at));
-            happened || differs(old, new, report.deadband)
-        };
         match &report.state {
             Some(_) if self.was_overtaken(entity, moment, arrival) => return,
-            Some(new) if moment.state_late => {
-                self.file_old_state(entity, new, report, moment, is_news)
-            }
-            Some(new) => self.update_state(entity, new, report, moment, is_news),
+            Some(new) if moment.state_late => self.file_old_state(entity, new, report, moment),
+            Some(new) => self.update_state(entity, new, report, moment),
             None => {}
         }
         // A retained message that says the same again is no evidence about any time.
@@ -70,16 +62,9 @@ impl Draft<'_> {
         }
     }
 
-    fn update_state(
-        &mut self,
-        entity: Id,
-        new: &State,
-        report: &Report,
-        moment: &Moment,
-        is_news: impl IsNews,
-    ) {
+    fn update_state(&mut self, entity: Id, new: &State, report: &Report, moment: &Moment) {
         let live = &self.known(entity).live;
-        if is_news(&live.state, live.state_since, new) {
+        if is_news(&live.state, live.state_since, new, report, moment) {
             let (at, flags) = (
                 self.not_before(live.state_since, moment),
                 moment.flags.with_if(Flag::Occurrence, report.occurrence),
@@ -103,16 +88,15 @@ impl Draft<'_> {
         self.restate(present, live.attributes_since, confirmed, moment);
     }
 
-    fn file_old_state(
-        &mut self,
-        entity: Id,
-        new: &State,
-        report: &Report,
-        moment: &Moment,
-        is_news: impl IsNews,
-    ) {
+    fn file_old_state(&mut self, entity: Id, new: &State, report: &Report, moment: &Moment) {
         let (since, then) = self.value_at(entity, Track::State, moment.at).unzip();
-        if !is_news(&then.and_then(|state| state.parse().ok()).unwrap_or_default(), since, new) {
+        if !is_news(
+            &then.and_then(|state| state.parse().ok()).unwrap_or_default(),
+            since,
+            new,
+            report,
+            moment,
+        ) {
             return;
         }
         let flags = moment.flags.with(Flag::Late).with_if(Flag::Occurrence, report.occurrence);
@@ -157,9 +141,18 @@ impl Draft<'_> {
     }
 }
 
-/// Tells from an old state, and the time that it began, whether a new one is worth recording.
-trait IsNews: Fn(&State, Option<Timestamp>, &State) -> bool {}
-impl<F: Fn(&State, Option<Timestamp>, &State) -> bool> IsNews for F {}
+/// Whether a state is worth recording, after an old one that began at `since`.
+fn is_news(
+    old: &State,
+    since: Option<Timestamp>,
+    new: &State,
+    report: &Report,
+    moment: &Moment,
+) -> bool {
+    // Each poll lists the same occurrence again, which only its time gives away.
+    let listed_again = moment.polled && moment.by_device() && since == Some(moment.at);
+    (report.occurrence && !listed_again) || differs(old, new, report.deadband)
+}
 
 fn changed_attributes(old: Option<&Json>, new: &Json, report: &Report) -> Option<Json> {
     let attributes = if report.profile.merge { merged(old, new) } else { new.clone() };

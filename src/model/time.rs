@@ -2,7 +2,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use chrono::{DateTime, SecondsFormat, TimeZone, Utc};
+use chrono::{DateTime, NaiveDate, NaiveDateTime, SecondsFormat, TimeZone, Utc};
 use serde::{Deserialize, Serialize, Serializer};
 use utoipa::ToSchema;
 
@@ -81,6 +81,15 @@ impl Serialize for Timestamp {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }
+}
+
+/// A date, with or without a time of day, that names no zone.
+pub fn wall_time(text: &str) -> Option<NaiveDateTime> {
+    let spaced = text.replacen('T', " ", 1);
+    let formats = ["%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M"];
+    let timed =
+        formats.iter().find_map(|format| NaiveDateTime::parse_from_str(&spaced, format).ok());
+    timed.or_else(|| NaiveDate::parse_from_str(text, "%Y-%m-%d").ok().map(Into::into))
 }
 
 /// A point on both time axes. Both bounds are inclusive.

@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::facts::{DeviceMapping, FactMapping};
 use super::time::{TimeUnit, read_time};
-use super::values::{self, Attributes, StateType};
+use super::values::{self, Attributes, Deadband, StateType};
 use super::{Mapped, at};
 use crate::connector::file::{Period, Problem, optional_zone};
 use crate::connector::{Connector, InputKind};
@@ -40,7 +40,7 @@ pub struct EntityMapping {
     state_type: Option<StateType>,
     unit: Option<Template>,
     /// A number that differs from the stored state by less than this is not recorded.
-    deadband: Option<f64>,
+    deadband: Option<Deadband>,
     /// When the payload was true: RFC 3339, a local date and time, or a count since 1970.
     time: Option<Template>,
     /// The unit of a count since 1970. Left out, its size tells.
@@ -88,9 +88,6 @@ impl EntityMapping {
         if let Some(kind) = self.kind.constant() {
             check_kind(&kind).map_err(|message| Problem::at("kind", message))?;
         }
-        let deadband_fits =
-            self.deadband.is_none_or(|it| it > 0.0 && values::decimal(it).is_some());
-        Problem::unless(deadband_fits, "deadband", "must be a number above 0")?;
         Problem::unless(!self.event || self.state.is_some(), "event", "an event needs a `state`")?;
         for (predicate, fact) in &self.facts {
             fact.check(predicate)
@@ -201,7 +198,7 @@ impl EntityMapping {
             state: self.state(scope, available)?,
             time: time?,
             occurrence: self.event,
-            deadband: self.deadband.and_then(values::decimal),
+            deadband: self.deadband.map(|deadband| deadband.0),
             attributes: self.attributes.as_ref().map(|it| it.read(scope)).transpose()?.flatten(),
             available,
             profile: profile?,

@@ -1,13 +1,13 @@
 //! Times as devices and services write them.
 
-use chrono::{DateTime, NaiveDate, NaiveDateTime, TimeDelta, TimeZone};
+use chrono::{DateTime, TimeDelta, TimeZone};
 use chrono_tz::Tz;
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::model::{Number, Timestamp};
+use crate::model::{Number, Timestamp, wall_time};
 use crate::space::clock;
 use crate::template::Failure;
 
@@ -61,11 +61,7 @@ fn written(text: &str, zone: Tz) -> Option<Timestamp> {
     if let Ok(time) = DateTime::parse_from_str(&spaced, "%Y-%m-%d %H:%M%#z") {
         return Some(time.into());
     }
-    let formats = ["%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M"];
-    let local =
-        formats.iter().find_map(|format| NaiveDateTime::parse_from_str(&spaced, format).ok());
-    let local =
-        local.or_else(|| NaiveDate::parse_from_str(text, "%Y-%m-%d").ok().map(Into::into))?;
+    let local = wall_time(text)?;
     // In the hour that happens twice, a report is taken for the later pass once that has come.
     let passes = zone.from_local_datetime(&local).map(Timestamp::from);
     let passed = passes

@@ -70,8 +70,18 @@ pub fn state(
     })
 }
 
-pub fn decimal(number: f64) -> Option<Decimal> {
-    number.to_string().parse().ok()
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(try_from = "f64")]
+#[schemars(with = "f64")]
+pub struct Deadband(pub Decimal);
+
+impl TryFrom<f64> for Deadband {
+    type Error = &'static str;
+
+    fn try_from(width: f64) -> Result<Deadband, Self::Error> {
+        let exact = width.to_string().parse().ok().filter(|_| width > 0.0);
+        exact.map(Deadband).ok_or("must be a number above 0")
+    }
 }
 
 /// A string or an object would be gone through by its characters or keys, which is never meant.
