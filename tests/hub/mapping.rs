@@ -71,6 +71,16 @@ fn a_deadband_is_measured_from_the_stored_value_and_an_unchanged_state_writes_no
 }
 
 #[test]
+fn the_mark_for_indexing_is_kept_on_the_entity() {
+    let marks = ["index = true", ""].map(|mark| {
+        let hub = hub(mark);
+        hub.hook("in", json!({ "id": "a", "v": 1 })).ok();
+        hub.entity("a")["index"].take()
+    });
+    assert_eq!(marks, [true, false]);
+}
+
+#[test]
 fn one_bad_item_rejects_the_whole_payload() {
     let hub = Hub::one(
         "in",
