@@ -1,13 +1,13 @@
 use axum::Json;
-use axum::extract::State;
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::caller::Caller;
 use super::entities::find;
-use super::extract::{Body, Named, Write};
-use super::{Answer, HubState, Problem, read};
-use crate::model::{Data, Id, Outcome, Source, Text};
+use super::extract::{Body, Named};
+use super::{Answer, Problem};
+use crate::model::{Control, Data, Id, Outcome, Text};
 use crate::space::{ActionView, EntityView, When, Wish};
 
 #[derive(Deserialize, ToSchema)]
@@ -43,25 +43,33 @@ pub struct Acted {
     responses((status = OK, body = Acted)),
 )]
 pub async fn take(
-    Write { hub, cause }: Write,
+    caller: Caller,
     Named(entity): Named<Id>,
     Body(NewAction { action, data, kind, wait }): Body<NewAction>,
 ) -> Answer<Acted> {
+    let (hub, control) = (&caller.hub, caller.token().control);
+    if control == Control::None {
+        return Err(Problem::forbidden("acting needs a token that has been granted `control`"));
+    }
     let (data, kind) = (data.unwrap_or_default(), kind.map(Text::from));
     let wish = Wish { entity, action: action.into(), data, kind };
-    let actions = hub.clone().act(wish, Source::user(), cause).await?;
+    let actions = hub
+        .clone()
+        .act(wish, (caller.scope(), control), caller.source(None)?, caller.cause.clone())
+        .await?;
     if wait {
         hub.until_ended(&actions).await;
     }
-    let taken: Vec<ActionView> = read(&hub, move |reader| {
-        actions.iter().filter_map(|action| reader.action(*action).transpose()).collect()
-    })
-    .await?;
+    let taken: Vec<ActionView> = caller
+        .read(move |reader| {
+            actions.iter().filter_map(|action| reader.action(*action).transpose()).collect()
+        })
+        .await?;
     if taken.iter().all(|action| action.outcome == Some(Outcome::Failed)) {
         let reason = taken.into_iter().find_map(|action| action.reason).unwrap_or_default();
         return Err(Problem::new(StatusCode::BAD_GATEWAY, format!("the action failed: {reason}")));
     }
-    Ok(Json(Acted { entity: find(&hub, entity, When::default()).await?.0, taken }))
+    Ok(Json(Acted { entity: find(&caller, entity, When::default()).await?.0, taken }))
 }
 
 /// One action, and how it ended.
@@ -70,7 +78,7 @@ pub async fn take(
     params(("id" = Id, Path)),
     responses((status = OK, body = ActionView)),
 )]
-pub async fn show(State(hub): HubState, Named(id): Named<Id>) -> Answer<ActionView> {
-    let action = read(&hub, move |reader| reader.action(id)).await?;
+pub async fn show(caller: Caller, Named(id): Named<Id>) -> Answer<ActionView> {
+    let action = caller.read(move |reader| reader.action(id)).await?;
     action.map(Json).ok_or_else(|| Problem::not_found(format!("there is no action {id}")))
 }

@@ -1,13 +1,13 @@
 use axum::Json;
-use axum::extract::State;
 use axum::http::StatusCode;
 use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::extract::{Named, Paging, Params, Write};
-use super::{Answer, HubState, Problem, read};
-use crate::hub::{ConnectorStatus, Hub, Status};
+use super::caller::{Admin, Caller, Write};
+use super::extract::{Named, Paging, Params};
+use super::{Answer, Problem, carry_through};
+use crate::hub::{ConnectorStatus, Status};
 use crate::space::{Command, Page, Reject};
 
 #[derive(Deserialize, Serialize, ToSchema)]
@@ -26,8 +26,8 @@ pub struct Removal {
 
 /// How the hub and its connectors are doing.
 #[utoipa::path(get, path = "/status", tag = "hub", responses((status = OK, body = Status)))]
-pub async fn status(State(hub): HubState) -> Json<Status> {
-    Json(hub.status())
+pub async fn status(caller: Caller) -> Json<Status> {
+    Json(caller.hub.status(&caller.scope()))
 }
 
 /// List the connectors.
@@ -36,11 +36,8 @@ pub async fn status(State(hub): HubState) -> Json<Status> {
     params(Paging),
     responses((status = OK, body = Page<ConnectorStatus>)),
 )]
-pub async fn list(
-    State(hub): HubState,
-    Params(paging): Params<Paging>,
-) -> Answer<Page<ConnectorStatus>> {
-    paging.of(hub.status().connectors).map(Json)
+pub async fn list(caller: Caller, Params(paging): Params<Paging>) -> Answer<Page<ConnectorStatus>> {
+    paging.of(caller.hub.status(&caller.scope()).connectors).map(Json)
 }
 
 /// Poll every connector that polls, and answer when all have ended.
@@ -48,8 +45,10 @@ pub async fn list(
     post, path = "/connectors/sync", tag = "connectors",
     responses((status = OK, body = Page<SyncResult>)),
 )]
-pub async fn sync_all(State(hub): HubState) -> Json<Page<SyncResult>> {
-    let polls = hub.connectors.slots().into_iter().map(|(name, slot)| async move {
+pub async fn sync_all(write: Write) -> Json<Page<SyncResult>> {
+    let seen =
+        write.hub.connectors.slots().into_iter().filter(|(name, _)| find(&write, name).is_ok());
+    let polls = seen.map(|(name, slot)| async move {
         let outcome = slot.running?.sync.as_ref()?.now().await;
         Some(SyncResult { name, error: outcome.err() })
     });
@@ -62,9 +61,9 @@ pub async fn sync_all(State(hub): HubState) -> Json<Page<SyncResult>> {
     params(("name" = String, Path)),
     responses((status = OK, body = SyncResult)),
 )]
-pub async fn sync(State(hub): HubState, Named(name): Named<String>) -> Answer<SyncResult> {
-    let known = find(&hub, &name)?;
-    let running = hub.connectors.slot(&name).and_then(|slot| slot.running);
+pub async fn sync(write: Write, Named(name): Named<String>) -> Answer<SyncResult> {
+    let known = find(&write, &name)?;
+    let running = write.hub.connectors.slot(&name).and_then(|slot| slot.running);
     let running = running
         .ok_or_else(|| Problem::new(StatusCode::CONFLICT, known.error.unwrap_or_default()))?;
     let handle = running.sync.as_ref().ok_or_else(|| {
@@ -83,12 +82,12 @@ pub async fn sync(State(hub): HubState, Named(name): Named<String>) -> Answer<Sy
     responses((status = OK, body = Page<Reject>)),
 )]
 pub async fn rejects(
-    State(hub): HubState,
+    caller: Caller,
     Named(name): Named<String>,
     Params(paging): Params<Paging>,
 ) -> Answer<Page<Reject>> {
-    let id = hub.connectors.id_of(&find(&hub, &name)?.name);
-    paging.of(read(&hub, move |reader| reader.rejects(&id)).await?).map(Json)
+    let id = caller.hub.connectors.id_of(&find(&caller, &name)?.name);
+    paging.of(caller.read(move |reader| reader.rejects(&id)).await?).map(Json)
 }
 
 /// Archive all that a connector fed. Its file must have been deleted first.
@@ -97,13 +96,11 @@ pub async fn rejects(
     params(("name" = String, Path)),
     responses((status = OK, body = Removal)),
 )]
-pub async fn remove(write: Write, Named(name): Named<String>) -> Answer<Removal> {
-    let connectors = &write.hub.connectors;
-    // The file may have been deleted only a moment ago. A reload must not stop half-way if the client leaves.
-    let hub = write.hub.clone();
-    tokio::spawn(async move { hub.connectors.reload().await })
-        .await
-        .map_err(anyhow::Error::from)?;
+pub async fn remove(admin: Admin, Named(name): Named<String>) -> Answer<Removal> {
+    let connectors = &admin.hub.connectors;
+    // The file may have been deleted only a moment ago.
+    let hub = admin.hub.clone();
+    carry_through(async move { hub.connectors.reload().await }).await?;
     if let Some(file) =
         connectors.slots().into_keys().find(|file| *file == name || connectors.id_of(file) == name)
     {
@@ -112,12 +109,17 @@ pub async fn remove(write: Write, Named(name): Named<String>) -> Answer<Removal>
         );
         return Err(Problem::new(StatusCode::CONFLICT, detail));
     }
-    let archived = find(&write.hub, &name).map_or(0, |connector| connector.entities);
-    write.execute(Command::RemoveConnector(name.as_str().into())).await?;
+    let archived = find(&admin, &name).map_or(0, |connector| connector.entities);
+    admin.execute(Command::RemoveConnector(name.as_str().into())).await?;
     Ok(Json(Removal { name, archived }))
 }
 
-fn find(hub: &Hub, name: &str) -> Result<ConnectorStatus, Problem> {
-    let found = hub.status().connectors.into_iter().find(|connector| connector.name == name);
+fn find(caller: &Caller, name: &str) -> Result<ConnectorStatus, Problem> {
+    let found = caller
+        .hub
+        .status(&caller.scope())
+        .connectors
+        .into_iter()
+        .find(|connector| connector.name == name);
     found.ok_or_else(|| Problem::not_found(format!("there is no connector {name:?}")))
 }

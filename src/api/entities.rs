@@ -1,16 +1,15 @@
 use axum::Json;
-use axum::extract::State;
 use axum::http::StatusCode;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
-use super::extract::{Body, Named, Paging, Params, Write, setting};
-use super::{Answer, Created, HubState, Problem, read};
-use crate::hub::Hub;
-use crate::model::{Id, Text, Timestamp};
+use super::caller::{Admin, Caller, Cleared, Owner, Write};
+use super::extract::{Body, Named, Paging, Params, setting};
+use super::{Answer, Problem, Written};
+use crate::model::{Addresses, Id, Source, Text, Timestamp};
 use crate::space::{
-    Command, Edit, EntityFilter, EntityView, HistoryFilter, HistoryView, Page, ReplacementView,
-    Setting, When, WriteError,
+    Command, Edit, EntityFilter, EntityView, HistoryFilter, HistoryView, Page, Reader,
+    ReplacementView, Setting, SuggestionView, When, WriteError,
 };
 
 #[derive(Deserialize, ToSchema)]
@@ -20,10 +19,19 @@ pub struct NewEntity {
     kind: String,
     name: String,
     /// For a contact. A known address, in any letter case, gives the contact that has it.
-    email: Option<String>,
+    #[schema(value_type = Option<String>)]
+    email: Option<Text>,
+    /// The same, for a phone number.
+    #[schema(value_type = Option<String>)]
+    phone: Option<Text>,
+    /// The same, for a service and an account there, such as `github:ana`.
+    #[schema(value_type = Option<String>)]
+    handle: Option<Text>,
     area: Option<Id>,
     floor: Option<Id>,
     device: Option<Id>,
+    #[schema(value_type = Option<Object>)]
+    source: Option<Source>,
 }
 
 /// A field that is left out stays as it is. A null place is "nowhere", whatever a source suggests.
@@ -60,7 +68,7 @@ pub struct Replacement {
     responses((status = OK, body = Page<EntityView>)),
 )]
 pub async fn list(
-    State(hub): HubState,
+    caller: Caller,
     Params(filter): Params<EntityFilter>,
     Params(when): Params<When>,
     Params(paging): Params<Paging>,
@@ -71,7 +79,7 @@ pub async fn list(
         return Err(Problem::bad_request("fact: must be <predicate>:<entity id>"));
     }
     let (from, limit) = (paging.first_id()?, paging.limit()?);
-    read(&hub, move |reader| reader.entities(&filter, when, from, limit)).await.map(Json)
+    caller.read(move |reader| reader.entities(&filter, when, from, limit)).await.map(Json)
 }
 
 /// One entity, now or as it was.
@@ -81,11 +89,11 @@ pub async fn list(
     responses((status = OK, body = EntityView)),
 )]
 pub async fn show(
-    State(hub): HubState,
+    caller: Caller,
     Named(id): Named<Id>,
     Params(when): Params<When>,
 ) -> Answer<EntityView> {
-    find(&hub, id, when).await
+    find(&caller, id, when).await
 }
 
 /// Make an entity, such as an area or a contact.
@@ -96,7 +104,7 @@ pub async fn show(
     request_body = NewEntity,
     responses((status = CREATED, body = EntityView)),
 )]
-pub async fn create(write: Write, Body(new): Body<NewEntity>) -> Created<EntityView> {
+pub async fn create(write: Write, Body(new): Body<NewEntity>) -> Written {
     let edit = Edit {
         name: None,
         area: new.area.map(Some),
@@ -106,10 +114,10 @@ pub async fn create(write: Write, Body(new): Body<NewEntity>) -> Created<EntityV
     let command = Command::Create {
         kind: new.kind.into(),
         name: new.name.into(),
-        email: new.email.map(Text::from),
+        addresses: Addresses { email: new.email, phone: new.phone, handle: new.handle },
         edit,
     };
-    Ok((StatusCode::CREATED, write.entity(command).await?))
+    write.answer(write.execute_from(new.source, command).await?, StatusCode::CREATED, present)
 }
 
 /// Rename or move an entity. These choices outlast every sync.
@@ -123,7 +131,7 @@ pub async fn edit(
     write: Write,
     Named(id): Named<Id>,
     Body(changes): Body<EntityChanges>,
-) -> Answer<EntityView> {
+) -> Written {
     let EntityChanges { name, area, floor, device } = changes;
     write.entity(Command::Edit(id, Edit { name, area, floor, device })).await
 }
@@ -132,9 +140,9 @@ pub async fn edit(
 #[utoipa::path(
     delete, path = "/entities/{id}", tag = "entities",
     params(("id" = Id, Path)),
-    responses((status = OK, body = EntityView)),
+    responses((status = OK, body = EntityView), (status = ACCEPTED, body = SuggestionView)),
 )]
-pub async fn remove(write: Write, id: Named<Id>) -> Answer<EntityView> {
+pub async fn remove(write: Write, id: Named<Id>) -> Written {
     forget(write, id).await
 }
 
@@ -142,9 +150,9 @@ pub async fn remove(write: Write, id: Named<Id>) -> Answer<EntityView> {
 #[utoipa::path(
     post, path = "/entities/{id}/forget", tag = "entities",
     params(("id" = Id, Path)),
-    responses((status = OK, body = EntityView)),
+    responses((status = OK, body = EntityView), (status = ACCEPTED, body = SuggestionView)),
 )]
-pub async fn forget(write: Write, Named(id): Named<Id>) -> Answer<EntityView> {
+pub async fn forget(write: Write, Named(id): Named<Id>) -> Written {
     write.entity(Command::Forget(id)).await
 }
 
@@ -154,18 +162,28 @@ pub async fn forget(write: Write, Named(id): Named<Id>) -> Answer<EntityView> {
     params(("id" = Id, Path)),
     responses((status = OK, body = EntityView)),
 )]
-pub async fn restore(write: Write, Named(id): Named<Id>) -> Answer<EntityView> {
-    write.entity(Command::Restore(id)).await
+pub async fn restore(owner: Owner, Named(id): Named<Id>) -> Written {
+    owner.entity(Command::Restore(id)).await
 }
 
-/// An entity's changes, by `valid_at` and then `seq`.
+/// Vouch for an entity, which makes it as reliable as one that you entered.
+#[utoipa::path(
+    post, path = "/entities/{id}/verify", tag = "entities",
+    params(("id" = Id, Path)),
+    responses((status = OK, body = EntityView)),
+)]
+pub async fn verify(owner: Owner, Named(id): Named<Id>) -> Written {
+    owner.entity(Command::VerifyEntity(id)).await
+}
+
+/// An entity's states, facts and other changes, by `valid_at` and then `seq`.
 #[utoipa::path(
     get, path = "/entities/{id}/history", tag = "entities",
     params(("id" = Id, Path), HistoryFilter, Paging),
     responses((status = OK, body = Page<HistoryView>)),
 )]
 pub async fn history(
-    State(hub): HubState,
+    caller: Caller,
     Named(id): Named<Id>,
     Params(filter): Params<HistoryFilter>,
     Params(paging): Params<Paging>,
@@ -175,8 +193,8 @@ pub async fn history(
         Some((Timestamp::from_micros(valid_at.parse().ok()?), seq.parse().ok()?))
     };
     let (from, limit) = (paging.cursor(position)?, paging.limit()?);
-    let id = find(&hub, id, When::default()).await?.id;
-    read(&hub, move |reader| reader.history(id, &filter, from, limit)).await.map(Json)
+    let id = find(&caller, id, When::default()).await?.id;
+    caller.read(move |reader| reader.history(id, &filter, from, limit)).await.map(Json)
 }
 
 /// What a replacement would join, or why it would be refused. This changes nothing.
@@ -186,11 +204,11 @@ pub async fn history(
     responses((status = OK, body = ReplacementView)),
 )]
 pub async fn plan_replacement(
-    State(hub): HubState,
+    caller: Caller,
     Named(old): Named<Id>,
     Params(Replacement { with }): Params<Replacement>,
 ) -> Answer<ReplacementView> {
-    let plan = read(&hub, move |reader| Ok(reader.replacement(old, with))).await?;
+    let plan = caller.read(move |reader| Ok(reader.replacement(old, with))).await?;
     Ok(Json(plan.map_err(WriteError::Refused)?))
 }
 
@@ -205,23 +223,27 @@ pub async fn plan_replacement(
     responses((status = OK, body = EntityView)),
 )]
 pub async fn replace(
-    write: Write,
+    admin: Admin,
     Named(old): Named<Id>,
     Body(Replacement { with }): Body<Replacement>,
-) -> Answer<EntityView> {
-    write.entity(Command::Replace { old, new: with }).await
+) -> Written {
+    admin.entity(Command::Replace { old, new: with }).await
 }
 
-pub async fn find(hub: &Hub, id: Id, when: When) -> Answer<EntityView> {
-    let entity = read(hub, move |reader| reader.entity(id, when)).await?;
+pub async fn find(caller: &Caller, id: Id, when: When) -> Answer<EntityView> {
+    let entity = caller.read(move |reader| reader.entity(id, when)).await?;
     let then = if when.known_at.is_some() { " that was known then" } else { "" };
     entity.map(Json).ok_or_else(|| Problem::not_found(format!("there is no entity {id}{then}")))
 }
 
-impl Write {
+/// The present needs no history, so it cannot fail.
+pub fn present(reader: &Reader, id: Id) -> Option<EntityView> {
+    reader.entity(id, When::default()).ok()?
+}
+
+impl<const RANK: u8> Cleared<RANK> {
     /// Executes a command, and gives the entity that it wrote.
-    pub(super) async fn entity(&self, command: Command) -> Answer<EntityView> {
-        let id = self.execute(command).await?.unwrap_or(Id::MIN);
-        find(&self.hub, id, When::default()).await
+    pub(super) async fn entity(&self, command: Command) -> Written {
+        self.answer(self.execute(command).await?, StatusCode::OK, present)
     }
 }

@@ -3,15 +3,15 @@
 use std::io;
 
 use axum::Json;
-use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use futures_util::stream::{self, Stream, StreamExt, TryStreamExt};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
+use super::caller::Caller;
 use super::extract::{Named, Paging, Params};
-use super::{Answer, HubState, Problem, read};
+use super::{Answer, Problem};
 use crate::space::{Chain, EventView, Page};
 
 /// All that a stream holds in memory, however slow its reader.
@@ -31,14 +31,17 @@ pub struct Start {
     responses((status = OK, body = Page<EventView>)),
 )]
 pub async fn list(
-    State(hub): HubState,
+    caller: Caller,
     Params(start): Params<Start>,
     Params(paging): Params<Paging>,
 ) -> Answer<Page<EventView>> {
     let after = paging.cursor(|cursor| cursor.parse().ok())?.or(start.after).unwrap_or(0);
     let limit = paging.limit()?;
-    let events = read(&hub, move |reader| reader.events(after, limit + 1)).await?;
-    Ok(Json(Page::of(events, limit, |next| (next.seq - 1).to_string())))
+    let page = caller.read(move |reader| {
+        let (items, read_to) = reader.events(after, limit)?;
+        Ok(Page { items, next: (read_to < reader.seq()).then(|| read_to.to_string()) })
+    });
+    page.await.map(Json)
 }
 
 /// What led to an event, and what it led to.
@@ -47,8 +50,8 @@ pub async fn list(
     params(("seq" = u64, Path)),
     responses((status = OK, body = Chain)),
 )]
-pub async fn chain(State(hub): HubState, Named(seq): Named<u64>) -> Answer<Chain> {
-    let chain = read(&hub, move |reader| reader.chain(seq)).await?;
+pub async fn chain(caller: Caller, Named(seq): Named<u64>) -> Answer<Chain> {
+    let chain = caller.read(move |reader| reader.chain(seq)).await?;
     chain.map(Json).ok_or_else(|| Problem::not_found(format!("there is no event {seq}")))
 }
 
@@ -61,7 +64,7 @@ pub async fn chain(State(hub): HubState, Named(seq): Named<u64>) -> Answer<Chain
     responses((status = OK, body = EventView, content_type = "text/event-stream")),
 )]
 pub async fn stream(
-    State(hub): HubState,
+    caller: Caller,
     Params(start): Params<Start>,
     headers: HeaderMap,
 ) -> Result<Sse<impl Stream<Item = io::Result<Event>>>, Problem> {
@@ -70,17 +73,16 @@ pub async fn stream(
     let resumed = resumed
         .map(|seq| seq.ok_or_else(|| Problem::bad_request("Last-Event-ID: must be a seq")))
         .transpose()?;
-    let after = resumed.or(start.after).unwrap_or_else(|| hub.space.read().seq());
-    let stopping = hub.stopping.clone().cancelled_owned();
-    let runs = stream::try_unfold((hub, after), |(hub, after)| async move {
-        hub.space.follow().wait_for(|seq| *seq > after).await.map_err(io::Error::other)?;
-        let events = read(&hub, move |reader| reader.events(after, EVENTS_PER_READ)).await;
-        let events = events.map_err(|problem| io::Error::other(format!("{problem:?}")))?;
-        let Some(last) = events.last().map(|event| event.seq) else { return io::Result::Ok(None) };
+    let after = resumed.or(start.after).unwrap_or_else(|| caller.reader().seq());
+    let stopping = caller.pass.ended.clone().cancelled_owned();
+    let runs = stream::try_unfold((caller, after), |(caller, after)| async move {
+        caller.hub.follow().wait_for(|seq| *seq > after).await.map_err(io::Error::other)?;
+        let events = caller.read(move |reader| reader.events(after, EVENTS_PER_READ)).await;
+        let (events, last) = events.map_err(|problem| io::Error::other(format!("{problem:?}")))?;
         let sent = events.into_iter().map(|event| {
             Event::default().id(event.seq.to_string()).json_data(event).map_err(io::Error::other)
         });
-        Ok(Some((stream::iter(sent), (hub, last))))
+        io::Result::Ok(Some((stream::iter(sent), (caller, last))))
     });
     // A first line lets the client see at once that it is connected.
     let greeting = stream::iter([Ok(Event::default().comment("following"))]);

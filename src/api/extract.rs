@@ -1,10 +1,9 @@
 //! Reading requests, so that all that can be wrong with one is answered as a problem.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Bytes;
-use axum::extract::{FromRequest, FromRequestParts, OriginalUri, Path, Query, Request};
+use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
 use axum::http::header::CONTENT_LENGTH;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
@@ -14,12 +13,11 @@ use serde::{Deserialize, Deserializer};
 use utoipa::IntoParams;
 
 use super::Problem;
-use crate::hub::Hub;
-use crate::model::{Cause, Id, Source};
-use crate::space::{Command, Page, Setting};
+use crate::model::Id;
+use crate::space::{Page, Setting};
 
 const BODY_BYTES_MAX: usize = 1 << 20;
-const BODY_TIMEOUT: Duration = Duration::from_secs(60);
+pub const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 
 const LIMIT_DEFAULT: usize = 1_000;
 const LIMIT_MAX: usize = 10_000;
@@ -157,37 +155,5 @@ impl Paging {
         let (start, limit): (usize, _) =
             (self.cursor(|cursor| cursor.parse().ok())?.unwrap_or(0), self.limit()?);
         Ok(Page::of(all.into_iter().skip(start).collect(), limit, |_| (start + limit).to_string()))
-    }
-}
-
-/// A request's means of writing. Its events name the request as their cause.
-pub struct Write {
-    pub hub: Arc<Hub>,
-    pub cause: Cause,
-}
-
-impl FromRequestParts<Arc<Hub>> for Write {
-    type Rejection = Problem;
-
-    async fn from_request_parts(parts: &mut Parts, hub: &Arc<Hub>) -> Result<Write, Problem> {
-        let uri = parts.extensions.get::<OriginalUri>().map_or(&parts.uri, |original| &original.0);
-        Ok(Write {
-            hub: hub.clone(),
-            cause: Cause::Request(format!("{} {}", parts.method, uri.path()).into()),
-        })
-    }
-}
-
-impl Write {
-    pub async fn execute(&self, command: Command) -> Result<Option<Id>, Problem> {
-        self.execute_as(Source::user(), command).await
-    }
-
-    pub async fn execute_as(
-        &self,
-        source: Source,
-        command: Command,
-    ) -> Result<Option<Id>, Problem> {
-        Ok(self.hub.space.execute(command, source, self.cause.clone()).await?.pop())
     }
 }

@@ -2,9 +2,10 @@ use axum::http::StatusCode;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::entities::find;
-use super::extract::{Body, Named, Write, setting};
-use super::{Answer, Created, Problem};
+use super::caller::Admin;
+use super::entities::{find, present};
+use super::extract::{Body, Named, setting};
+use super::{Problem, Written};
 use crate::model::{Helper, HelperType, Id, Json, Number, State, Text};
 use crate::space::{Command, Edit, EntityView, HelperEdit, Setting, When};
 
@@ -94,12 +95,12 @@ fn initial_state(json: Option<Json>) -> Result<State, String> {
     request_body = HelperFields,
     responses((status = CREATED, body = EntityView)),
 )]
-pub async fn create(write: Write, Body(mut fields): Body<HelperFields>) -> Created<EntityView> {
+pub async fn create(admin: Admin, Body(mut fields): Body<HelperFields>) -> Written {
     let name =
         fields.name.take().ok_or_else(|| Problem::invalid("name: a new helper needs one"))?;
     let command =
-        Command::CreateHelper { name: name.into(), edit: fields.into_edit(), zone: write.hub.zone };
-    Ok((StatusCode::CREATED, write.entity(command).await?))
+        Command::CreateHelper { name: name.into(), edit: fields.into_edit(), zone: admin.hub.zone };
+    admin.answer(admin.execute(command).await?, StatusCode::CREATED, present)
 }
 
 /// Edit a helper. Its state stays as near as the new rules allow.
@@ -110,12 +111,12 @@ pub async fn create(write: Write, Body(mut fields): Body<HelperFields>) -> Creat
     responses((status = OK, body = EntityView)),
 )]
 pub async fn edit(
-    write: Write,
+    admin: Admin,
     Named(entity): Named<Id>,
     Body(fields): Body<HelperFields>,
-) -> Answer<EntityView> {
-    write
-        .entity(Command::EditHelper { entity, edit: fields.into_edit(), zone: write.hub.zone })
+) -> Written {
+    admin
+        .entity(Command::EditHelper { entity, edit: fields.into_edit(), zone: admin.hub.zone })
         .await
 }
 
@@ -125,9 +126,9 @@ pub async fn edit(
     params(("id" = Id, Path)),
     responses((status = OK, body = EntityView)),
 )]
-pub async fn remove(write: Write, Named(id): Named<Id>) -> Answer<EntityView> {
-    match find(&write.hub, id, When::default()).await?.helper {
-        Some(_) => write.entity(Command::Forget(id)).await,
+pub async fn remove(admin: Admin, Named(id): Named<Id>) -> Written {
+    match find(&admin, id, When::default()).await?.helper {
+        Some(_) => admin.entity(Command::Forget(id)).await,
         None => Err(Problem::not_found(format!("there is no helper {id}"))),
     }
 }

@@ -1,7 +1,5 @@
 //! Webhooks. They need no token: each connector checks its own secret.
 
-use std::sync::Arc;
-
 use axum::extract::{Request, State};
 use axum::http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
@@ -10,12 +8,11 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::extract::{Named, check_length, read_body};
-use super::{HubState, Problem};
+use super::{Problem, Shared, SpacesState};
 use crate::connector::webhook::{Hook, HookError};
-use crate::hub::Hub;
-use crate::space::WriteError;
+use crate::space::{DEFAULT_SPACE, WriteError};
 
-pub fn routes() -> OpenApiRouter<Arc<Hub>> {
+pub fn routes() -> OpenApiRouter<Shared> {
     OpenApiRouter::new().routes(routes!(receive)).routes(routes!(receive_in_space))
 }
 
@@ -28,21 +25,11 @@ pub fn routes() -> OpenApiRouter<Arc<Hub>> {
     responses((status = OK)),
 )]
 async fn receive(
-    State(hub): HubState,
+    spaces: SpacesState,
     Named(name): Named<String>,
     request: Request,
 ) -> Result<Response, Problem> {
-    let slot = hub.connectors.slot(&name).ok_or_else(no_such_hook)?;
-    let running = slot.running.ok_or_else(try_later)?;
-    let hook = Hook::of(&running.input).ok_or_else(no_such_hook)?;
-    let mut response = deliver(&hook, request).await.into_response();
-    // Some senders give their password only when they are asked for it.
-    if response.status() == StatusCode::UNAUTHORIZED && hook.takes_basic() {
-        response
-            .headers_mut()
-            .insert(WWW_AUTHENTICATE, HeaderValue::from_static("Basic realm=\"cairn\""));
-    }
-    Ok(response)
+    receive_in_space(spaces, Named((DEFAULT_SPACE.into(), name)), request).await
 }
 
 /// Deliver a webhook to a named space. The first is called `default`.
@@ -54,14 +41,22 @@ async fn receive(
     responses((status = OK)),
 )]
 async fn receive_in_space(
-    hub: HubState,
+    State(spaces): SpacesState,
     Named((space, name)): Named<(String, String)>,
     request: Request,
 ) -> Result<Response, Problem> {
-    if space != "default" {
-        return Err(no_such_hook());
+    let hub = spaces.get(&space).ok_or_else(no_such_hook)?.map_err(|_| try_later())?;
+    let slot = hub.connectors.slot(&name).ok_or_else(no_such_hook)?;
+    let running = slot.running.ok_or_else(try_later)?;
+    let hook = Hook::of(&running.input).ok_or_else(no_such_hook)?;
+    let mut response = deliver(&hook, request).await.into_response();
+    // Some senders give their password only when they are asked for it.
+    if response.status() == StatusCode::UNAUTHORIZED && hook.takes_basic() {
+        response
+            .headers_mut()
+            .insert(WWW_AUTHENTICATE, HeaderValue::from_static("Basic realm=\"cairn\""));
     }
-    receive(hub, Named(name), request).await
+    Ok(response)
 }
 
 async fn deliver(hook: &Hook, request: Request) -> Result<Response, Problem> {

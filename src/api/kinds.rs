@@ -1,10 +1,10 @@
 use axum::Json;
-use axum::extract::State;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::extract::{Body, Named, Paging, Params, Write};
-use super::{Answer, HubState, Problem, read};
+use super::caller::{Admin, Caller};
+use super::extract::{Body, Named, Paging, Params};
+use super::{Answer, Problem};
 use crate::model::Nature;
 use crate::space::{Command, KindView, Page};
 
@@ -20,8 +20,8 @@ pub struct Tag {
     params(Paging),
     responses((status = OK, body = Page<KindView>)),
 )]
-pub async fn list(State(hub): HubState, Params(paging): Params<Paging>) -> Answer<Page<KindView>> {
-    paging.of(read(&hub, |reader| Ok(reader.kinds())).await?).map(Json)
+pub async fn list(caller: Caller, Params(paging): Params<Paging>) -> Answer<Page<KindView>> {
+    paging.of(caller.read(|reader| Ok(reader.kinds())).await?).map(Json)
 }
 
 /// Tag a kind as physical or virtual.
@@ -32,14 +32,13 @@ pub async fn list(State(hub): HubState, Params(paging): Params<Paging>) -> Answe
     responses((status = OK, body = KindView)),
 )]
 pub async fn tag(
-    write: Write,
+    admin: Admin,
     Named(name): Named<String>,
     Body(Tag { nature }): Body<Tag>,
 ) -> Answer<KindView> {
-    write.execute(Command::TagKind(name.as_str().into(), nature)).await?;
-    let kind = read(&write.hub, move |reader| {
-        Ok(reader.kinds().into_iter().find(|kind| kind.name == name))
-    })
-    .await?;
+    admin.execute(Command::TagKind(name.as_str().into(), nature)).await?;
+    let kind = admin
+        .read(move |reader| Ok(reader.kinds().into_iter().find(|kind| kind.name == name)))
+        .await?;
     kind.map(Json).ok_or_else(|| Problem::not_found("there is no such kind"))
 }

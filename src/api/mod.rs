@@ -1,26 +1,36 @@
 //! HTTP: the API under `/api/v1`, and webhooks under `/hooks`.
 
 mod actions;
+mod caller;
 mod connectors;
+mod contacts;
+mod conversations;
 mod entities;
+mod erasure;
 mod events;
 mod extract;
 mod facts;
 mod helpers;
 mod hooks;
 mod kinds;
+mod memories;
 mod notifications;
 mod occurrences;
 mod problem;
+mod records;
 mod rules;
+mod spaces;
 mod statistics;
+mod suggestions;
+mod tokens;
+mod transfer;
 
 use std::sync::Arc;
 
-use axum::extract::{Request, State};
-use axum::http::header::{AUTHORIZATION, CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
+use axum::extract::State;
+use axum::http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{HeaderValue, StatusCode};
-use axum::middleware::{Next, from_fn_with_state, map_response};
+use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::Response;
 use axum::routing::get;
 use axum::{Json, Router};
@@ -31,14 +41,20 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 pub use connectors::SyncResult;
+pub use memories::Deleted;
+pub use spaces::SpaceView;
+pub use tokens::{Identity, Issued};
+pub use transfer::{Imported, JSON_LINES};
 
-use crate::hub::Hub;
-use crate::space::Reader;
+use crate::hub::Spaces;
 use problem::Problem;
 
-type HubState = State<Arc<Hub>>;
+type Shared = Arc<Spaces>;
+type SpacesState = State<Shared>;
 type Answer<T> = Result<Json<T>, Problem>;
 type Created<T> = Result<(StatusCode, Json<T>), Problem>;
+/// What was written, or the suggestion that it became.
+type Written = Result<Response, Problem>;
 
 #[derive(OpenApi)]
 #[openapi(
@@ -49,57 +65,103 @@ type Created<T> = Result<(StatusCode, Json<T>), Problem>;
 struct Description;
 
 /// Everything that the hub serves.
-pub fn router(hub: Arc<Hub>) -> Router {
-    let api = OpenApiRouter::new()
+pub fn router(spaces: Shared) -> Router {
+    let api =
+        (hub_routes().merge(entity_routes()).merge(knowledge_routes()).merge(access_routes()))
+            .fallback(no_such_route)
+            .layer(from_fn_with_state(spaces.clone(), caller::identify));
+    let all = OpenApiRouter::with_openapi(Description::openapi())
+        .nest("/api/v1", api)
+        .merge(open_routes());
+    let (router, description) = all.split_for_parts();
+    let description = Json(with_errors_and_token(description));
+    finish(router.route("/api/v1/openapi.json", get(async move || description)), spaces)
+}
+
+/// Only webhooks, for a listener that faces the internet.
+pub fn hooks_router(spaces: Shared) -> Router {
+    finish(hooks::routes().into(), spaces)
+}
+
+fn hub_routes() -> OpenApiRouter<Shared> {
+    OpenApiRouter::new()
         .routes(routes!(connectors::status))
         .routes(routes!(connectors::list))
         .routes(routes!(connectors::sync_all))
         .routes(routes!(connectors::sync))
         .routes(routes!(connectors::rejects))
         .routes(routes!(connectors::remove))
+        .routes(routes!(rules::list))
+        .routes(routes!(rules::rehearse))
+        .routes(routes!(notifications::list))
+        .routes(routes!(notifications::dismiss))
+        .routes(routes!(events::list))
+        .routes(routes!(events::stream))
+        .routes(routes!(events::chain))
+}
+
+fn entity_routes() -> OpenApiRouter<Shared> {
+    OpenApiRouter::new()
         .routes(routes!(entities::list, entities::create))
         .routes(routes!(entities::show, entities::edit, entities::remove))
         .routes(routes!(entities::forget))
         .routes(routes!(entities::restore))
+        .routes(routes!(entities::verify))
         .routes(routes!(entities::history))
         .routes(routes!(entities::plan_replacement, entities::replace))
+        .routes(routes!(contacts::add_addresses))
+        .routes(routes!(contacts::remove_address))
+        .routes(routes!(contacts::merge))
+        .routes(routes!(contacts::unmerge))
         .routes(routes!(actions::take))
         .routes(routes!(actions::show))
         .routes(routes!(statistics::statistics))
         .routes(routes!(occurrences::occurrences))
         .routes(routes!(helpers::create))
         .routes(routes!(helpers::edit, helpers::remove))
-        .routes(routes!(facts::list, facts::create))
-        .routes(routes!(facts::retract))
-        .routes(routes!(rules::list))
-        .routes(routes!(rules::rehearse))
-        .routes(routes!(notifications::list))
-        .routes(routes!(notifications::dismiss))
         .routes(routes!(kinds::list))
         .routes(routes!(kinds::tag))
-        .routes(routes!(events::list))
-        .routes(routes!(events::stream))
-        .routes(routes!(events::chain))
-        .fallback(no_such_route)
-        .layer(from_fn_with_state(hub.clone(), require_token));
-    let all = OpenApiRouter::with_openapi(Description::openapi())
-        .nest("/api/v1", api)
-        .merge(open_routes());
-    let (router, description) = all.split_for_parts();
-    let description = Json(with_errors_and_token(description));
-    finish(router.route("/api/v1/openapi.json", get(async move || description)), hub)
 }
 
-/// Only webhooks, for a listener that faces the internet.
-pub fn hooks_router(hub: Arc<Hub>) -> Router {
-    finish(hooks::routes().into(), hub)
+fn knowledge_routes() -> OpenApiRouter<Shared> {
+    OpenApiRouter::new()
+        .routes(routes!(facts::list, facts::create))
+        .routes(routes!(facts::show, facts::correct, facts::retract))
+        .routes(routes!(facts::verify))
+        .routes(routes!(facts::predicates))
+        .routes(routes!(facts::declare))
+        .routes(routes!(suggestions::list))
+        .routes(routes!(suggestions::show))
+        .routes(routes!(suggestions::keep))
+        .routes(routes!(suggestions::reject))
+        .routes(routes!(memories::list, memories::create, memories::delete_all))
+        .routes(routes!(memories::show, memories::edit, memories::delete))
+        .routes(routes!(memories::verify))
+        .routes(routes!(records::list, records::create))
+        .routes(routes!(records::show, records::edit))
+        .routes(routes!(records::reminders))
+        .routes(routes!(records::types))
+        .routes(routes!(records::define, records::undefine))
 }
 
-fn open_routes() -> OpenApiRouter<Arc<Hub>> {
+fn access_routes() -> OpenApiRouter<Shared> {
+    erasure::routes()
+        .routes(routes!(conversations::list))
+        .routes(routes!(conversations::show, conversations::set))
+        .routes(routes!(tokens::whoami))
+        .routes(routes!(tokens::list, tokens::create))
+        .routes(routes!(tokens::revoke))
+        .routes(routes!(spaces::list, spaces::create))
+        .routes(routes!(spaces::delete))
+        .routes(routes!(transfer::export))
+        .routes(routes!(transfer::import))
+}
+
+fn open_routes() -> OpenApiRouter<Shared> {
     hooks::routes().routes(routes!(healthz))
 }
 
-fn finish(router: Router<Arc<Hub>>, hub: Arc<Hub>) -> Router {
+fn finish(router: Router<Shared>, spaces: Shared) -> Router {
     let wrong_method = async || {
         Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this route does not take that method")
     };
@@ -107,7 +169,7 @@ fn finish(router: Router<Arc<Hub>>, hub: Arc<Hub>) -> Router {
         .fallback(no_such_route)
         .method_not_allowed_fallback(wrong_method)
         .layer(map_response(keep_private))
-        .with_state(hub)
+        .with_state(spaces)
 }
 
 /// Whether the hub is serving.
@@ -122,28 +184,6 @@ async fn healthz() -> &'static str {
 
 async fn no_such_route() -> Problem {
     Problem::not_found("there is no such route")
-}
-
-async fn require_token(
-    State(hub): HubState,
-    request: Request,
-    next: Next,
-) -> Result<Response, Problem> {
-    let header = request
-        .headers()
-        .get(AUTHORIZATION)
-        .and_then(|value| str::from_utf8(value.as_bytes()).ok());
-    let token = header
-        .and_then(|header| header.split_once(' '))
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-    match token {
-        Some((_, token)) if hub.owner.has_token(token.trim()) => Ok(next.run(request).await),
-        Some(_) => Err(Problem::new(StatusCode::UNAUTHORIZED, "the token is not this hub's")),
-        None => Err(Problem::new(
-            StatusCode::UNAUTHORIZED,
-            "send the header `Authorization: Bearer <token>`",
-        )),
-    }
 }
 
 async fn keep_private(mut response: Response) -> Response {
@@ -165,9 +205,11 @@ fn with_errors_and_token(mut description: utoipa::openapi::OpenApi) -> utoipa::o
                 .into_iter()
                 .flatten()
         {
-            for response in operation.responses.responses.values_mut() {
+            for (status, response) in &mut operation.responses.responses {
                 if let RefOr::T(response) = response {
-                    response.description = "Success".into();
+                    let waits = status == "202";
+                    response.description =
+                        if waits { "It waits for an owner" } else { "Success" }.into();
                 }
             }
             operation.responses.responses.insert("default".into(), error.clone().into());
@@ -181,11 +223,9 @@ fn with_errors_and_token(mut description: utoipa::openapi::OpenApi) -> utoipa::o
     description
 }
 
-/// Reads can touch the disk or go through every entity, so they keep off the async threads.
-async fn read<T: Send + 'static>(
-    hub: &Hub,
-    work: impl FnOnce(&Reader) -> anyhow::Result<T> + Send + 'static,
+/// For work that must not stop half-way if the client leaves.
+async fn carry_through<T: Send + 'static>(
+    work: impl Future<Output = T> + Send + 'static,
 ) -> Result<T, Problem> {
-    let reader = hub.space.read();
-    Ok(tokio::task::spawn_blocking(move || work(&reader)).await.map_err(anyhow::Error::from)??)
+    Ok(tokio::spawn(work).await.map_err(anyhow::Error::from)?)
 }

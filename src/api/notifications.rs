@@ -1,10 +1,10 @@
 use axum::Json;
-use axum::extract::State;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use super::extract::{Named, Paging, Params, Write};
-use super::{Answer, HubState, Problem};
+use super::caller::{Caller, Owner};
+use super::extract::{Named, Paging, Params};
+use super::{Answer, Problem};
 use crate::model::Id;
 use crate::space::{Command, NotificationView, Page};
 
@@ -22,12 +22,12 @@ pub struct Filter {
     responses((status = OK, body = Page<NotificationView>)),
 )]
 pub async fn list(
-    State(hub): HubState,
+    caller: Caller,
     Params(filter): Params<Filter>,
     Params(paging): Params<Paging>,
 ) -> Answer<Page<NotificationView>> {
     let from = paging.cursor(Id::parse)?.unwrap_or(Id::MAX);
-    Ok(Json(hub.space.read().notifications(filter.dismissed, from, paging.limit()?)))
+    Ok(Json(caller.reader().notifications(filter.dismissed, from, paging.limit()?)))
 }
 
 /// Mark a notification as dealt with.
@@ -36,8 +36,8 @@ pub async fn list(
     params(("id" = Id, Path)),
     responses((status = OK, body = NotificationView)),
 )]
-pub async fn dismiss(write: Write, Named(id): Named<Id>) -> Answer<NotificationView> {
-    write.execute(Command::Dismiss(id)).await?;
-    let dismissed = write.hub.space.read().notification(id);
+pub async fn dismiss(owner: Owner, Named(id): Named<Id>) -> Answer<NotificationView> {
+    owner.execute(Command::Dismiss(id)).await?;
+    let dismissed = owner.reader().notification(id);
     dismissed.map(Json).ok_or_else(|| Problem::not_found(format!("there is no notification {id}")))
 }

@@ -1,13 +1,13 @@
 use std::time::Duration;
 
 use axum::Json;
-use axum::extract::State;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
+use super::caller::Caller;
 use super::entities::find;
 use super::extract::{Named, Paging, Params};
-use super::{Answer, HubState, Problem, read};
+use super::{Answer, Problem};
 use crate::model::calendar::CALENDAR;
 use crate::model::{Id, Timestamp};
 use crate::space::calendar::TooMuchWork;
@@ -31,13 +31,13 @@ pub struct Span {
     responses((status = OK, body = Page<Occurrence>)),
 )]
 pub async fn occurrences(
-    State(hub): HubState,
+    caller: Caller,
     Named(id): Named<Id>,
     Params(span): Params<Span>,
     Params(filter): Params<OccurrenceFilter>,
     Params(paging): Params<Paging>,
 ) -> Answer<Page<Occurrence>> {
-    let Json(entity) = find(&hub, id, When::default()).await?;
+    let Json(entity) = find(&caller, id, When::default()).await?;
     if entity.kind != CALENDAR {
         return Err(Problem::invalid(format!("{:?} is not a calendar", entity.name)));
     }
@@ -47,7 +47,7 @@ pub async fn occurrences(
         return Err(Problem::bad_request("to: must not be before `from`, which is now by default"));
     }
     let (cursor, limit) = (paging.cursor(OccurrenceCursor::parse)?, paging.limit()?);
-    let page = read(&hub, move |reader| {
+    let page = caller.read(move |reader| {
         Ok(reader.occurrence_page(entity.id, (from, to), &filter, cursor, limit))
     });
     page.await?.map(Json).map_err(|error| match error.is::<TooMuchWork>() {

@@ -33,6 +33,10 @@ impl Problem {
         Problem::new(StatusCode::UNPROCESSABLE_ENTITY, detail)
     }
 
+    pub fn forbidden(detail: impl Into<String>) -> Problem {
+        Problem::new(StatusCode::FORBIDDEN, detail)
+    }
+
     pub fn not_found(detail: impl Into<String>) -> Problem {
         Problem::new(StatusCode::NOT_FOUND, detail)
     }
@@ -44,7 +48,10 @@ impl From<WriteError> for Problem {
             WriteError::Refused(Refusal::Invalid(_)) => StatusCode::UNPROCESSABLE_ENTITY,
             WriteError::Refused(Refusal::NotFound(_)) => StatusCode::NOT_FOUND,
             WriteError::Refused(Refusal::Conflict(_)) => StatusCode::CONFLICT,
-            WriteError::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
+            WriteError::Refused(Refusal::Forbidden(_)) => StatusCode::FORBIDDEN,
+            WriteError::Unavailable(_) | WriteError::Unfinished(_) => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
         };
         Problem::new(status, error.to_string())
     }

@@ -2,12 +2,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use axum::Json;
-use axum::extract::State;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
+use super::caller::{Admin, Caller};
 use super::extract::{Body, Paging, Params};
-use super::{Answer, HubState, Problem, read};
+use super::{Answer, Problem};
 use crate::connector::file::Document;
 use crate::hub::RuleStatus;
 use crate::model::Timestamp;
@@ -23,12 +23,9 @@ const TRIAL_DAYS_MAX: u64 = 400;
     params(Paging),
     responses((status = OK, body = Page<RuleStatus>)),
 )]
-pub async fn list(
-    State(hub): HubState,
-    Params(paging): Params<Paging>,
-) -> Answer<Page<RuleStatus>> {
-    let asked = hub.clone();
-    let statuses = read(&hub, move |reader| Ok(asked.rules.statuses(reader))).await?;
+pub async fn list(caller: Caller, Params(paging): Params<Paging>) -> Answer<Page<RuleStatus>> {
+    let asked = caller.hub.clone();
+    let statuses = caller.read(move |reader| Ok(asked.rules.statuses(reader))).await?;
     Ok(Json(paging.of(statuses)?))
 }
 
@@ -49,15 +46,15 @@ pub struct NewTrial {
     responses((status = OK, body = Trial)),
 )]
 pub async fn rehearse(
-    State(hub): HubState,
+    admin: Admin,
     Body(NewTrial { name, text, since }): Body<NewTrial>,
 ) -> Answer<Trial> {
-    let now = hub.space.now();
+    let now = admin.hub.now();
     if since > now || now.since(since) > Duration::from_hours(24 * TRIAL_DAYS_MAX) {
         return Err(Problem::invalid(format!("since: must be in the last {TRIAL_DAYS_MAX} days")));
     }
     let document = Document::untrusted(Path::new(name.as_deref().unwrap_or("text")), text);
-    let rule = Rule::from_document(&document, hub.rules.here);
+    let rule = Rule::from_document(&document, admin.hub.rules.here);
     let rule = rule.map_err(|fault| Problem::invalid(fault.to_string()))?;
-    read(&hub, move |reader| try_on_past(rule, reader, since, now)).await.map(Json)
+    admin.read(move |reader| try_on_past(rule, reader, since, now)).await.map(Json)
 }

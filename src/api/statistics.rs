@@ -1,9 +1,9 @@
 use axum::Json;
-use axum::extract::State;
 
+use super::caller::Caller;
 use super::entities::find;
 use super::extract::{Named, Paging, Params};
-use super::{Answer, HubState, Problem, read};
+use super::{Answer, Problem};
 use crate::model::{Id, Timestamp};
 use crate::space::{Bucket, Page, StatisticsFilter, When};
 
@@ -17,13 +17,14 @@ use crate::space::{Bucket, Page, StatisticsFilter, When};
     responses((status = OK, body = Page<Bucket>)),
 )]
 pub async fn statistics(
-    State(hub): HubState,
+    caller: Caller,
     Named(id): Named<Id>,
     Params(filter): Params<StatisticsFilter>,
     Params(paging): Params<Paging>,
 ) -> Answer<Page<Bucket>> {
-    let Json(entity) = find(&hub, id, When { valid_at: None, known_at: filter.known_at }).await?;
-    let mut range = hub.space.read().statistics_range(&filter, hub.zone);
+    let Json(entity) =
+        find(&caller, id, When { valid_at: None, known_at: filter.known_at }).await?;
+    let mut range = caller.reader().statistics_range(&filter, caller.hub.zone);
     if range.from > range.to {
         let end = if filter.to.is_some() { "`to`" } else { "the present, unless `to` is given" };
         return Err(Problem::bad_request(format!("from: must not be after {end}")));
@@ -36,7 +37,7 @@ pub async fn statistics(
     let limit = paging.limit()?;
     let refusal = |why| Problem::invalid(format!("{:?} has no statistics: {why}", entity.name));
     let live = entity.live.ok_or_else(|| refusal("it has no state"))?;
-    let page = read(&hub, move |reader| {
+    let page = caller.read(move |reader| {
         let is_number = reader.may_be_number(entity.id, &range)?;
         is_number.then(|| reader.statistics(entity.id, &live, &range, limit)).transpose()
     });

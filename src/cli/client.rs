@@ -1,7 +1,8 @@
 //! Finding a running hub, and calling its API.
 
 use anyhow::{Context, Result, anyhow, bail};
-use reqwest::{Method, RequestBuilder, Response, Url};
+use reqwest::header::CONTENT_TYPE;
+use reqwest::{Body, Method, RequestBuilder, Response, StatusCode, Url};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -9,7 +10,8 @@ use super::{Global, output};
 use crate::connector::default_tls;
 use crate::connector::poll::web_url;
 use crate::hub::{Owner, RunningHub, Settings};
-use crate::space::Page;
+use crate::model::{Json, Verdict};
+use crate::space::{Page, SuggestionView};
 
 /// Query parameters. One without a value is left out.
 pub type Query<'a> = &'a [(&'a str, Option<String>)];
@@ -18,6 +20,15 @@ pub type Query<'a> = &'a [(&'a str, Option<String>)];
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct NoHub(String);
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Absent(String);
+
+/// Ends a command whose write became a suggestion, which has been said. It is no failure.
+#[derive(Debug, thiserror::Error)]
+#[error("it waits as a suggestion")]
+pub struct Suggested;
 
 pub struct Client {
     http: reqwest::Client,
@@ -87,7 +98,41 @@ impl Client {
         path: &[&str],
         body: &impl Serialize,
     ) -> Result<T> {
-        Ok(self.send(self.request(method, path).json(body)).await?.json().await?)
+        let response = self.send(self.request(method, path).json(body)).await?;
+        let (is_held, answer) =
+            (response.status() == StatusCode::ACCEPTED, response.json::<Json>().await?);
+        if let Some(suggestion) = answer.parse::<SuggestionView>().ok().filter(|_| is_held) {
+            self.print(&suggestion, |it| match it.status {
+                Verdict::Rejected => {
+                    format!("Nothing was changed: an owner has rejected that, as {}.", it.id)
+                }
+                _ => format!(
+                    "It waits for an owner, as the suggestion {} ({}).",
+                    it.id,
+                    output::word(&it.reason)
+                ),
+            })?;
+            bail!(Suggested);
+        }
+        Ok(answer.parse()?)
+    }
+
+    pub async fn upload<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        content_type: &str,
+        body: Body,
+    ) -> Result<T> {
+        let request = self.request(Method::POST, path).header(CONTENT_TYPE, content_type);
+        Ok(self.send(request.body(body)).await?.json().await?)
+    }
+
+    /// None for what the hub does not have, or does not show.
+    pub async fn get_if_there<T: DeserializeOwned>(&self, path: &[&str]) -> Result<Option<T>> {
+        match self.get(path, &[]).await {
+            Err(error) if error.is::<Absent>() => Ok(None),
+            outcome => outcome.map(Some),
+        }
     }
 
     fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
@@ -95,7 +140,7 @@ impl Client {
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().extend(["api", "v1"]).extend(path);
         }
-        self.http.request(method, url).bearer_auth(&self.token)
+        self.http.request(method, url).bearer_auth(&self.token).header("Cairn-Channel", "cli")
     }
 
     async fn send(&self, request: RequestBuilder) -> Result<Response> {
@@ -116,6 +161,7 @@ impl Client {
             Some(detail) if status.as_u16() == 401 => {
                 bail!("{detail}; set CAIRN_TOKEN to the right one")
             }
+            Some(detail) if status == StatusCode::NOT_FOUND => bail!(Absent(detail.into())),
             Some(detail) => bail!("{detail}"),
             None => bail!("{} answered {status}", self.url()),
         }

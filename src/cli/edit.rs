@@ -1,4 +1,4 @@
-//! `add`, `rename`, `move`, `replace`, `remove` and `restore`, which work on any entity.
+//! `add`, `rename`, `move`, `merge`, `remove` and the like, which work on any entity.
 
 use anyhow::Result;
 use reqwest::Method;
@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::client::Client;
 use super::names::{Names, Purpose};
+use crate::model::Json;
 use crate::model::kind::{AREA, DEVICE, FLOOR};
 use crate::space::EntityView;
 
@@ -29,6 +30,23 @@ pub enum Command {
     },
     /// Join a new device or entity to the history of the one that it replaces, for good
     Replace(super::replace::Args),
+    /// Have one entity stand for two that are the same, with all that is known of both
+    Merge {
+        /// The one that gives way: its name or id
+        entity: String,
+        /// The one that goes on
+        into: String,
+    },
+    /// Undo a merge
+    Unmerge {
+        /// The one that gave way: its name or id
+        entity: String,
+    },
+    /// Verify something, which makes it as reliable as what you entered yourself
+    Vouch {
+        /// An entity's name or id, or the id of a fact or a memory
+        item: String,
+    },
     /// Hide an entity, a place, a helper, or a device with its entities, and stop recording it
     #[command(visible_alias = "forget")]
     Remove {
@@ -81,6 +99,29 @@ pub async fn run(command: Command, client: &Client) -> Result<()> {
         }
         Command::Move { entity, to } => move_to(client, &entity, to).await,
         Command::Replace(args) => super::replace::run(args, client).await,
+        Command::Merge { entity, into } => {
+            let (id, into) = (client.id_of(&entity, None).await?, client.id_of(&into, None).await?);
+            let one: EntityView = client
+                .write(Method::POST, &["entities", &id, "merge"], &json!({ "into": into }))
+                .await?;
+            client.print(&one, |it| {
+                format!("{} stands for both. `cairn unmerge {id}` undoes that.", it.name)
+            })
+        }
+        Command::Unmerge { entity } => {
+            let entity = post(client, &entity, "unmerge", Purpose::Restore).await?;
+            client.print(&entity, |it| format!("{} ({}) stands alone again.", it.name, it.id))
+        }
+        Command::Vouch { item } => {
+            let (sort, id) = client.item(&item, Purpose::Read).await?;
+            anyhow::ensure!(
+                sort != "suggestions",
+                "that is a suggestion; `cairn suggestions keep` accepts it"
+            );
+            let verified: Json =
+                client.write(Method::POST, &[sort, &id, "verify"], &json!({})).await?;
+            client.print(&verified, |_| format!("Verified {id}."))
+        }
         Command::Remove { entity } => {
             let entity = post(client, &entity, "forget", Purpose::Whole).await?;
             client.print(&entity, |it| {

@@ -9,6 +9,7 @@ use super::names::Names;
 use super::output::{is_closed_pipe, say};
 use crate::hub::Status;
 use crate::model::Json;
+use crate::space::Page;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,11 +39,11 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
         seq: args.after.unwrap_or(end.saturating_sub(args.limit)),
     };
     if !args.follow {
-        return printer.print_until(end).await;
+        return printer.print_pages(end).await;
     }
     let mut told_at = None;
     loop {
-        if let Err(error) = printer.print_until(u64::MAX).await {
+        if let Err(error) = printer.follow().await {
             if is_closed_pipe(&error) {
                 return Err(error);
             }
@@ -55,13 +56,28 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
 }
 
 impl Printer<'_> {
-    async fn print_until(&mut self, end: u64) -> Result<()> {
+    /// A token may not see the last event, so this cannot wait for it on the stream.
+    async fn print_pages(&mut self, end: u64) -> Result<()> {
+        let mut cursor = Some(self.seq.to_string());
+        while cursor.is_some() && self.seq < end {
+            let page: Page<Json> = self.client.get(&["events"], &[("cursor", cursor)]).await?;
+            for event in &page.items {
+                if self.seq < end {
+                    self.print(event.text().as_bytes()).await?;
+                }
+            }
+            cursor = page.next;
+        }
+        Ok(())
+    }
+
+    async fn follow(&mut self) -> Result<()> {
         let mut stream = self
             .client
             .open(&["events", "stream"], &[("after", Some(self.seq.to_string()))])
             .await?;
         let mut unread = Vec::new();
-        while self.seq < end {
+        loop {
             let Some(line_end) = unread.iter().position(|byte| *byte == b'\n') else {
                 unread.extend(
                     stream.chunk().await?.ok_or_else(|| anyhow::anyhow!("the hub has stopped"))?,
@@ -73,7 +89,6 @@ impl Printer<'_> {
                 self.print(json.trim_ascii()).await?;
             }
         }
-        Ok(())
     }
 
     async fn print(&mut self, json: &[u8]) -> Result<()> {

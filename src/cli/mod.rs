@@ -1,13 +1,17 @@
 //! The command line. Each command has a file, with its arguments and a `run`.
 
+mod access;
 mod act;
 mod add_connector;
 mod agenda;
 mod check;
 mod client;
 mod connectors;
+mod contacts;
+mod conversations;
 mod edit;
 mod entities;
+mod erase;
 mod event;
 mod facts;
 mod helpers;
@@ -16,19 +20,27 @@ mod init;
 mod kinds;
 mod latest;
 mod log;
+mod memories;
 mod names;
 mod notifications;
 mod output;
 mod places;
+mod predicates;
+mod records;
 mod rejects;
 mod replace;
 mod rules;
 mod serve;
 mod show;
+mod source;
+mod spaces;
 mod stats;
 mod status;
+mod suggestions;
 mod sync;
 mod time;
+mod tokens;
+mod transfer;
 mod try_payload;
 mod upkeep;
 mod why;
@@ -147,18 +159,42 @@ enum Remote {
     Places(places::Args),
     /// List, add and edit helpers
     Helpers(helpers::Args),
-    /// List, add and retract facts
+    /// List, add, correct and retract facts
     Facts(facts::Args),
+    /// List predicates, or declare one
+    Predicates(predicates::Args),
+    /// List, add, edit, pin and delete memories
+    Memories(memories::Args),
+    /// List what waits for you, and keep or reject it
+    Suggestions(suggestions::Args),
+    /// List people, add one, or change their addresses
+    Contacts(contacts::Args),
+    /// Keep vehicles, policies, subscriptions and the like, with reminders
+    Records(records::Args),
     /// List kinds of entity, or tag one as physical or virtual
     Kinds(kinds::Args),
     #[command(flatten)]
     Edit(edit::Command),
+    /// Remove something from the log, the views and the disk, for good
+    Erase(erase::Args),
+    /// Write the whole space as JSON Lines
+    Export(transfer::Export),
+    /// Restore an export into an empty space
+    Import(transfer::Import),
+    /// Show what your token is, and whose space it opens
+    Whoami,
+    /// List, add and revoke tokens
+    Tokens(tokens::Args),
+    /// List conversations, or say what one may read
+    Conversations(conversations::Args),
+    /// List, add and delete spaces
+    Spaces(spaces::Args),
 }
 
 /// Runs the `cairn` program with this process's arguments.
 pub fn main() -> ExitCode {
     match run(Cli::parse()) {
-        Err(error) if !output::is_closed_pipe(&error) => {
+        Err(error) if !output::is_closed_pipe(&error) && !error.is::<client::Suggested>() => {
             eprintln!("cairn: {}", output::printable(&format!("{error:#}")));
             if error.is::<act::Unconfirmed>() {
                 act::Unconfirmed::STATUS.into()
@@ -213,6 +249,18 @@ async fn run_remote(command: Remote, client: &Client) -> Result<()> {
         Remote::Places(args) => places::run(args, client).await,
         Remote::Helpers(args) => helpers::run(args, client).await,
         Remote::Facts(args) => facts::run(args, client).await,
+        Remote::Predicates(args) => predicates::run(args, client).await,
+        Remote::Memories(args) => memories::run(args, client).await,
+        Remote::Suggestions(args) => suggestions::run(args, client).await,
+        Remote::Contacts(args) => contacts::run(args, client).await,
+        Remote::Records(args) => records::run(args, client).await,
+        Remote::Erase(args) => erase::run(args, client).await,
+        Remote::Export(args) => transfer::export(args, client).await,
+        Remote::Import(args) => transfer::import(args, client).await,
+        Remote::Whoami => tokens::whoami(client).await,
+        Remote::Tokens(args) => tokens::run(args, client).await,
+        Remote::Conversations(args) => conversations::run(args, client).await,
+        Remote::Spaces(args) => spaces::run(args, client).await,
         Remote::Kinds(args) => kinds::run(args, client).await,
         Remote::Edit(command) => edit::run(command, client).await,
     }

@@ -37,7 +37,10 @@ impl Names {
 
     pub async fn learn(&mut self, client: &Client, id: Id) -> Result<()> {
         if let std::collections::btree_map::Entry::Vacant(slot) = self.0.entry(id) {
-            slot.insert(client.entity(id).await?.name);
+            // It may have been erased, or be out of the token's sight.
+            let entity: Option<EntityView> =
+                client.get_if_there(&["entities", &id.to_string()]).await?;
+            slot.insert(entity.map_or(id.to_string(), |entity| entity.name));
         }
         Ok(())
     }
@@ -50,6 +53,16 @@ impl Names {
 impl Client {
     pub async fn entity(&self, id: Id) -> Result<EntityView> {
         self.get(&["entities", &id.to_string()], &[]).await
+    }
+
+    /// The list that has a fact's or a suggestion's id, or an entity's name, and the id there.
+    pub async fn item(&self, text: &str, purpose: Purpose<'_>) -> Result<(&'static str, String)> {
+        for sort in ["facts", "suggestions"].into_iter().filter(|_| Id::parse(text).is_some()) {
+            if self.get_if_there::<serde::de::IgnoredAny>(&[sort, text]).await?.is_some() {
+                return Ok((sort, text.into()));
+            }
+        }
+        Ok(("entities", self.resolve_for(text, None, purpose).await?.id.to_string()))
     }
 
     /// Takes an id, a name, `kind:name`, a key or `connector/key`. Only a whole match counts, since

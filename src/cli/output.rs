@@ -1,8 +1,8 @@
 //! Printing.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use comfy_table::{Table, presets};
 use serde::Serialize;
 
@@ -18,6 +18,18 @@ pub fn say(text: &str) -> Result<()> {
 
 pub fn json(value: &impl Serialize) -> Result<()> {
     Ok(writeln!(io::stdout(), "{}", serde_json::to_string_pretty(value)?)?)
+}
+
+/// Fails unless `--yes` was given, or somebody at a terminal agrees.
+pub fn confirm(yes: bool, question: &str) -> Result<()> {
+    let mut answer = String::new();
+    if !yes && io::stdin().is_terminal() {
+        eprint!("{} [y/N] ", printable(question));
+        io::stdin().read_line(&mut answer)?;
+    }
+    let agrees = yes || ["y", "yes"].contains(&answer.trim().to_lowercase().as_str());
+    ensure!(agrees, "nothing was changed; to go ahead, run it again with --yes");
+    Ok(())
 }
 
 /// The reader, such as `head`, has had enough.

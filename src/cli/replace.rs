@@ -1,11 +1,9 @@
-use std::io::{self, IsTerminal, Write};
-
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use reqwest::Method;
 use serde_json::json;
 
 use super::client::Client;
-use super::output::{count, state, table};
+use super::output::{confirm, count, state, table};
 use crate::model::ArchiveReason;
 use crate::model::kind::DEVICE;
 use crate::space::{EntityView, PairView, ReplacementView, fold};
@@ -28,7 +26,7 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
     if !(args.yes && client.wants_json()) {
         client.print(&plan, describe)?;
     }
-    ensure!(args.yes || agrees()?, "nothing was changed; to go ahead, run it again with --yes");
+    confirm(args.yes, "Go ahead?")?;
     let entity: EntityView = client.write(Method::POST, &path, &json!({ "with": new.id })).await?;
     client.print(&entity, |it| {
         let pairs = count(plan.pairs.len(), "pair", "pairs");
@@ -101,14 +99,4 @@ fn describe(plan: &ReplacementView) -> String {
         text += "Those with no match stay as they are, under the joined device.\n";
     }
     text + "This cannot be undone."
-}
-
-/// With nobody to ask, the answer is no.
-fn agrees() -> Result<bool> {
-    let mut answer = String::new();
-    if io::stdin().is_terminal() {
-        write!(io::stderr(), "Go ahead? [y/N] ")?;
-        io::stdin().read_line(&mut answer)?;
-    }
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }

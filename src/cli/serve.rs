@@ -16,7 +16,7 @@ use tracing_subscriber::prelude::*;
 use super::{Global, say};
 use crate::api;
 use crate::demo::Demo;
-use crate::hub::{Hub, Overrides, Settings};
+use crate::hub::{Overrides, Settings, Spaces};
 use crate::space::DataFolder;
 
 /// How long requests that are under way get to finish when the hub stops.
@@ -89,8 +89,9 @@ async fn serve(settings: Settings, is_demo: bool, global: &Global) -> Result<()>
         None => None,
     };
     let demo = if is_demo { Some(Demo::prepare(&settings).await?) } else { None };
-    let (hub, url) = (Hub::start(&settings, folder).await?, url_of(listener.local_addr()?));
-    hub.announce(&url)?;
+    let (spaces, hub) = Spaces::start(settings.clone(), folder).await?;
+    let url = url_of(listener.local_addr()?);
+    spaces.announce(&url)?;
     if let Some(demo) = demo {
         say(&demo.start(&hub, &url, &invocation(global)).await?)?;
     }
@@ -101,10 +102,10 @@ async fn serve(settings: Settings, is_demo: bool, global: &Global) -> Result<()>
         settings.data.display(),
         settings.connectors.display()
     );
-    servers.spawn(serve_http(listener, api::router(hub.clone()), hub.clone()));
+    servers.spawn(serve_http(listener, api::router(spaces.clone()), spaces.clone()));
     if let Some(listener) = hooks_listener {
         tracing::info!("serving only webhooks on {}", listener.local_addr()?);
-        servers.spawn(serve_http(listener, api::hooks_router(hub.clone()), hub.clone()));
+        servers.spawn(serve_http(listener, api::hooks_router(spaces.clone()), spaces.clone()));
     }
     if hub.connectors.slots().is_empty() {
         tracing::info!("there are no connector files yet; `cairn init` writes a starter folder");
@@ -113,9 +114,9 @@ async fn serve(settings: Settings, is_demo: bool, global: &Global) -> Result<()>
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }
-    hub.stopping.cancel();
+    spaces.stopping.cancel();
     tokio::time::timeout(DRAIN, servers.join_all()).await.ok();
-    hub.stop().await.context("the hub did not stop cleanly")?;
+    spaces.stop().await.context("the hub did not stop cleanly")?;
     tracing::info!("stopped");
     Ok(())
 }
@@ -129,10 +130,14 @@ async fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener> {
     })
 }
 
-async fn serve_http(listener: TcpListener, router: Router, hub: Arc<Hub>) -> std::io::Result<()> {
+async fn serve_http(
+    listener: TcpListener,
+    router: Router,
+    spaces: Arc<Spaces>,
+) -> std::io::Result<()> {
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
     axum::serve(listener, router)
-        .with_graceful_shutdown(hub.stopping.clone().cancelled_owned())
+        .with_graceful_shutdown(spaces.stopping.clone().cancelled_owned())
         .await
 }
 

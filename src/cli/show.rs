@@ -3,9 +3,9 @@ use serde::Serialize;
 
 use super::client::Client;
 use super::entities::When;
-use super::facts;
 use super::names::Names;
 use super::output::{state, table, time, word};
+use super::{facts, source};
 use crate::model::{Argument, kind};
 use crate::space::{EntityView, FactView, KeyView, LiveView};
 
@@ -27,18 +27,17 @@ struct Shown<'a> {
 pub async fn run(args: Args, client: &Client) -> Result<()> {
     let (id, when) = (client.id_of(&args.entity, None).await?, args.when.query());
     let entity: EntityView = client.get(&["entities", &id], &when).await?;
-    let mut facts: Vec<FactView> = Vec::new();
-    for end in ["subject", "object"] {
-        facts.extend(
-            client.all(&["facts"], &[&when[..], &[(end, Some(id.clone()))]].concat()).await?,
-        );
-    }
+    let mut facts: Vec<FactView> =
+        client.all(&["facts"], &[&when[..], &[("entity", Some(id))]].concat()).await?;
+    facts.sort_by_key(|fact| fact.subject != entity.id);
     // Its places are shown above, as they work out.
     facts.retain(|fact| {
         fact.subject != entity.id || !kind::PLACES.contains(&fact.predicate.as_str())
     });
-    let places = [entity.device, entity.area, entity.floor].into_iter().flatten();
-    let names = Names::of_ids(client, places.chain(facts.iter().flat_map(facts::ends))).await?;
+    let others =
+        [entity.device, entity.area, entity.floor, entity.merged_into].into_iter().flatten();
+    let others = others.chain(entity.merged.iter().copied());
+    let names = Names::of_ids(client, others.chain(facts.iter().flat_map(facts::ends))).await?;
     client.print(&Shown { entity: &entity, facts: &facts }, |_| {
         let facts = if facts.is_empty() {
             String::new()
@@ -52,13 +51,23 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
 fn describe(entity: &EntityView, names: &Names) -> String {
     let reason =
         entity.archived_because.map(|reason| format!(" ({})", word(&reason))).unwrap_or_default();
+    let named = |id| format!("{} ({id})", names.of(Some(id)));
+    let origin = entity.source.as_ref().filter(|_| entity.live.is_none());
     let mut fields = vec![
         ("name".into(), entity.name.clone()),
         ("id".into(), entity.id.to_string()),
         ("kind".into(), format!("{} ({})", entity.kind, word(&entity.nature))),
         ("status".into(), word(&entity.status) + &reason),
         ("keys".into(), keys(&entity.keys)),
-        ("email".into(), entity.email.clone().unwrap_or_default()),
+        ("email".into(), entity.emails.join(", ")),
+        ("phone".into(), entity.phones.join(", ")),
+        ("handles".into(), entity.handles.join(", ")),
+        ("merged into".into(), entity.merged_into.map(named).unwrap_or_default()),
+        ("merged".into(), Vec::from_iter(entity.merged.iter().copied().map(named)).join(", ")),
+        (
+            "origin".into(),
+            origin.map(|it| source::summary(it, entity.verified_at)).unwrap_or_default(),
+        ),
         ("device".into(), names.of(entity.device)),
         ("area".into(), names.of(entity.area)),
         ("floor".into(), names.of(entity.floor)),

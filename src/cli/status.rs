@@ -5,6 +5,7 @@ use super::connectors;
 use super::output::{count, table, time};
 use crate::connector::ForwardStatus;
 use crate::hub::{ConnectorStatus, Status};
+use crate::space::DEFAULT_SPACE;
 
 pub async fn run(client: &Client) -> Result<()> {
     let status: Status = client.get(&["status"], &[]).await?;
@@ -20,6 +21,12 @@ pub async fn run(client: &Client) -> Result<()> {
             .extend(status.broker.iter().map(|address| format!("Its MQTT broker is at {address}")));
         lines.extend(
             status.storage_error.iter().map(|error| format!("Changes cannot be stored: {error}")),
+        );
+        lines.extend(
+            (status.space != DEFAULT_SPACE).then(|| format!("This is the space {}", status.space)),
+        );
+        lines.extend(
+            (status.erasing > 0).then(|| "An erasure has not yet reached all of the disk".into()),
         );
         lines.extend(status.rule_errors.iter().map(|error| format!("A rule is broken: {error}")));
         let (connectors, forwards) =

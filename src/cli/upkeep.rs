@@ -1,14 +1,15 @@
 //! `verify` and `rebuild`.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::output::{self, count};
 use super::{Global, say};
-use crate::space::{self, DataFolder};
+use crate::space::{self, DEFAULT_SPACE, DataFolder};
 
 /// Where there is no terminal to draw a bar on, a line is written this often.
 const LINE_INTERVAL: Duration = Duration::from_secs(2);
@@ -21,13 +22,36 @@ pub fn rebuild(global: &Global) -> Result<()> {
     run(global, space::rebuild, "The views have been derived again")
 }
 
-fn run(global: &Global, work: fn(&Path, space::Progress) -> Result<u64>, done: &str) -> Result<()> {
+type Work = fn(&Path, space::Progress) -> Result<u64>;
+
+/// A fault in one space does not keep the others from being seen to.
+fn run(global: &Global, work: Work, done: &str) -> Result<()> {
     let folder = DataFolder::open(&global.settings()?.data)?;
+    folder.finish_deletions()?;
+    let (names, mut seqs, mut faults) = (folder.space_names()?, BTreeMap::new(), Vec::new());
+    for name in &names {
+        let label = if names.len() > 1 { format!("{name}: ") } else { String::new() };
+        match with_progress(&folder.space(name), work) {
+            Ok(seq) if global.json => drop(seqs.insert(name.as_str(), seq)),
+            Ok(seq) => say(&format!("{label}{done}: {}.", count(seq, "event", "events")))?,
+            Err(error) => faults.push(format!("{label}{error:#}")),
+        }
+    }
+    ensure!(faults.is_empty(), faults.join("\n"));
+    match global.json {
+        true => {
+            output::json(&serde_json::json!({ "seq": seqs.get(DEFAULT_SPACE), "spaces": seqs }))
+        }
+        false => Ok(()),
+    }
+}
+
+fn with_progress(space: &Path, work: Work) -> Result<u64> {
     let bar = ProgressBar::no_length().with_style(ProgressStyle::with_template(
         "{wide_bar} {human_pos} of {human_len} events, {eta} left",
     )?);
     let mut last_line: Option<Instant> = None;
-    let outcome = work(&folder.default_space(), &mut |read, total| {
+    let outcome = work(space, &mut |read, total| {
         bar.set_length(total);
         bar.set_position(read);
         if bar.is_hidden() && last_line.is_none_or(|last| last.elapsed() >= LINE_INTERVAL) {
@@ -36,8 +60,5 @@ fn run(global: &Global, work: fn(&Path, space::Progress) -> Result<u64>, done: &
         }
     });
     bar.finish_and_clear();
-    match (outcome?, global.json) {
-        (seq, true) => output::json(&serde_json::json!({ "seq": seq })),
-        (seq, false) => say(&format!("{done}: {}.", count(seq, "event", "events"))),
-    }
+    outcome
 }

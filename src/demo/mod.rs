@@ -14,7 +14,7 @@ use anyhow::{Context, Result};
 use crate::connector::mqtt::BrokerSettings;
 use crate::hub::{Hub, Settings};
 use crate::model::{Cause, Helper, HelperType, Id, Number, Source, State, kind};
-use crate::space::{Command, Edit, EntityFilter, HelperEdit, When};
+use crate::space::{Command, Edit, EntityFilter, HelperEdit, Scope, When};
 
 const CONNECTORS: [(&str, &str); 2] = [
     ("home.toml", include_str!("../../config/demo/home.toml")),
@@ -37,8 +37,8 @@ impl Demo {
         settings.data = Settings::demo_folder(&settings.data);
         settings.connectors = settings.data.join("connectors");
         settings.rules = Some(settings.data.join("rules"));
-        settings.broker =
-            BrokerSettings { listen: (Ipv4Addr::LOCALHOST, 0).into(), ..BrokerSettings::default() };
+        let listen = (Ipv4Addr::LOCALHOST, 0).into();
+        settings.broker = Some(BrokerSettings { listen, ..BrokerSettings::default() });
     }
 
     /// Starts the task API and writes the connector and rule files. Those that exist keep their edits.
@@ -64,7 +64,12 @@ impl Demo {
         let broker = hub.connectors.broker_address().with_context(failed)?;
         home::start(broker, hub.stopping.clone()).await?;
         let helpers = EntityFilter { kind: Some(kind::HELPER.into()), ..EntityFilter::default() };
-        if hub.space.read().entities(&helpers, When::default(), Id::MIN, 1)?.items.is_empty() {
+        if hub
+            .read(&Scope::everything())
+            .entities(&helpers, When::default(), Id::MIN, 1)?
+            .items
+            .is_empty()
+        {
             add_floors(hub).await?;
             add_helpers(hub).await?;
         }
@@ -102,7 +107,7 @@ fn write_missing(folder: &Path, files: &[(&str, &str)]) -> std::io::Result<()> {
 
 async fn execute(hub: &Hub, command: Command) -> Result<Option<Id>> {
     let cause = Cause::Request("serve --demo".into());
-    Ok(hub.space.execute(command, Source::hub(), cause).await?.pop())
+    Ok(hub.execute(Scope::everything(), command, Source::hub(), cause).await?.pop())
 }
 
 /// A device can say which room it is in, but only a person knows the floor.
@@ -110,7 +115,7 @@ async fn add_floors(hub: &Hub) -> Result<()> {
     let place = |kind: &str, name: &str, edit| Command::Create {
         kind: kind.into(),
         name: name.into(),
-        email: None,
+        addresses: Default::default(),
         edit,
     };
     for (floor, room, _) in devices::ROOMS {

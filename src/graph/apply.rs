@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
+
 use super::{Graph, Index};
 use crate::model::{
-    Archival, Binding, Change, DatedBy, Description, Ending, Entity, Event, Fact, Flag, Id, Live,
-    Reported, Text, Timestamp, Track,
+    Archival, Binding, Change, Claim, DatedBy, Entity, Event, Fact, Flag, Id, Live, Mark, Marks,
+    Part, Reported, Source, Text, Timestamp, Track,
 };
 
 impl Graph {
@@ -14,6 +16,11 @@ impl Graph {
         match &event.change {
             Change::Created { entity, kind, name } => self.create(*entity, kind, name, event),
             Change::Identified { entity, handle } => self.identify(*entity, handle),
+            Change::Unidentified { entity, handle } => {
+                if self.index.handles.get(handle) == Some(entity) {
+                    self.index.handles.remove(handle);
+                }
+            }
             Change::Bound { entity, connector, key, .. } => {
                 self.index.bind(connector, key, *entity)
             }
@@ -25,17 +32,28 @@ impl Graph {
             Change::ActionEnded { action, .. } => drop(self.open_actions.remove(action)),
             Change::KindTagged { kind, nature } => drop(self.natures.insert(kind.clone(), *nature)),
             Change::Reachability { connector, part, online } => {
-                let offline = self.offline.entry(connector.clone()).or_default();
-                if *online {
-                    offline.remove(part)
-                } else {
-                    offline.insert(part.clone())
-                };
+                self.set_reachability(connector, part, *online);
             }
-            Change::FactAsserted { .. }
-            | Change::FactEnded { .. }
-            | Change::FactRetracted { .. } => self.apply_to_facts(event),
-            _ => self.apply_to_firings(event),
+            Change::FactAsserted { fact, claim, supersedes } => {
+                self.add_fact(*fact, claim, *supersedes, event);
+            }
+            Change::Suggested { .. } | Change::Resolved { .. } => self.apply_to_suggestions(event),
+            Change::PredicateDeclared { predicate, declaration } => {
+                let declarations = self.predicates.entry(predicate.clone()).or_default();
+                declarations.push((event.recorded_at, *declaration));
+            }
+            Change::RecordTypeDefined { kind, definition } => {
+                let definition = definition.clone().map(Arc::new);
+                self.record_types = self.record_types.alter(|_| definition, kind.clone());
+            }
+            Change::ConversationSet { .. } => self.apply_to_conversations(event),
+            Change::Erased { items, oldest_notification } => {
+                self.apply_erasure(items, *oldest_notification);
+            }
+            other => match other.fact() {
+                Some(fact) => self.mark_fact(fact, event),
+                None => self.apply_to_firings(event),
+            },
         }
         let Some((id, track)) = event.change.track() else { return };
         let Some(entity) = self.entities.get_mut(&id).map(Arc::make_mut) else { return };
@@ -48,8 +66,19 @@ impl Graph {
         }
     }
 
-    /// Derives the look-ups again, as a stored graph lacks them.
+    /// Derives the look-ups again, as a stored graph lacks them, and holds equal sources once.
     pub fn reindex(&mut self) {
+        let mut sources: HashSet<Arc<Source>> = HashSet::default();
+        let mut share = |source: &mut Arc<Source>| match sources.get(source) {
+            Some(known) => *source = known.clone(),
+            None => drop(sources.insert(source.clone())),
+        };
+        for id in Vec::from_iter(self.entities.keys().copied()) {
+            Arc::make_mut(&mut self.entities[&id]).source.iter_mut().for_each(&mut share);
+        }
+        for id in Vec::from_iter(self.facts.keys().copied()) {
+            share(&mut Arc::make_mut(&mut self.facts[&id]).source);
+        }
         self.index = Index::default();
         self.entities.values().for_each(|entity| self.index.add_entity(entity));
         self.facts.values().for_each(|fact| self.index.add_fact(fact));
@@ -58,6 +87,7 @@ impl Graph {
     fn create(&mut self, id: Id, kind: &Text, name: &Text, event: &Event) {
         let mut entity = Entity::new(id, kind, name, event.recorded_at);
         entity.made_by.clone_from(&event.source.connector);
+        entity.source = Some(event.source.clone());
         self.index.add_entity(&entity);
         self.entities.insert(id, Arc::new(entity));
     }
@@ -79,86 +109,43 @@ impl Graph {
         }
     }
 
-    fn apply_to_facts(&mut self, event: &Event) {
-        let Event { recorded_at, valid_at, .. } = *event;
-        match &event.change {
-            Change::FactAsserted { fact, claim } => {
-                let fact = Fact {
-                    id: *fact,
-                    claim: (**claim).clone(),
-                    source: event.source.clone(),
-                    valid_from: valid_at,
-                    recorded_at,
-                    ended: None,
-                    retracted_at: None,
-                };
-                self.index.add_fact(&fact);
-                self.facts.insert(fact.id, Arc::new(fact));
-            }
-            Change::FactEnded { fact } => {
-                if let Some(fact) = self.facts.get_mut(fact) {
-                    Arc::make_mut(fact).ended = Some(Ending { valid_to: valid_at, recorded_at });
-                }
-            }
-            Change::FactRetracted { fact } => {
-                if let Some(fact) = self.facts.get_mut(fact) {
-                    Arc::make_mut(fact).retracted_at = Some(recorded_at);
-                }
-            }
+    fn set_reachability(&mut self, connector: &Text, part: &Part, online: bool) {
+        let mut offline = self.offline.remove(connector).unwrap_or_default();
+        if online {
+            offline.remove(part)
+        } else {
+            offline.insert(part.clone())
+        };
+        self.offline.extend((!offline.is_empty()).then(|| (connector.clone(), offline)));
+    }
+
+    fn add_fact(&mut self, id: Id, claim: &Claim, supersedes: Option<Id>, event: &Event) {
+        // Facts come in runs from one source, which is then held once.
+        let last = self.facts.get_max().map(|(_, last)| &last.source);
+        let fact = Fact {
+            id,
+            claim: claim.clone(),
+            source: last.filter(|last| **last == event.source).unwrap_or(&event.source).clone(),
+            valid_from: event.valid_at,
+            recorded_at: event.recorded_at,
+            marks: supersedes.map(|_| Marks { supersedes, ..Marks::default() }.into()),
+        };
+        self.index.add_fact(&fact);
+        self.facts.insert(id, Arc::new(fact));
+    }
+
+    fn mark_fact(&mut self, id: Id, event: &Event) {
+        let Some(fact) = self.facts.get_mut(&id).map(Arc::make_mut) else { return };
+        let (marks, Event { seq, valid_at, recorded_at, .. }) =
+            (fact.marks.get_or_insert_default(), event);
+        let mark = Mark { seq: *seq, valid_at: *valid_at, recorded_at: *recorded_at };
+        match event.change {
+            Change::FactEnded { .. } => marks.ended = Some(mark),
+            Change::FactRetracted { .. } => marks.retracted = Some(mark),
+            Change::FactVerified { .. } => marks.verified_at = Some(*recorded_at),
+            Change::MemoryRated { rating, .. } => marks.ratings.push((*recorded_at, rating)),
+            Change::Reminded { due, .. } => marks.reminded.push(due),
             _ => {}
-        }
-    }
-}
-
-impl Index {
-    fn add_entity(&mut self, entity: &Entity) {
-        if let Some(connector) = &entity.made_by {
-            *self.made.entry(connector.clone()).or_default() += 1;
-        }
-        for Binding { connector, key, .. } in entity.bindings.iter() {
-            self.bind(connector, key, entity.id);
-        }
-        self.handles.extend(entity.handles.iter().map(|handle| (handle.clone(), entity.id)));
-        self.count(entity);
-    }
-
-    fn count(&mut self, entity: &Entity) {
-        let Description { stale_after_ms, archive_after_ms, .. } = *entity.description;
-        for binding in entity.bindings.iter().filter(|_| entity.is_active()) {
-            *self.active.entry(binding.connector.clone()).or_default() += 1;
-            if stale_after_ms.or(archive_after_ms).is_some() {
-                self.timed.insert(entity.id);
-            }
-        }
-    }
-
-    fn discount(&mut self, entity: &Entity) {
-        self.timed.remove(&entity.id);
-        for binding in entity.bindings.iter().filter(|_| entity.is_active()) {
-            match self.active.remove(&binding.connector) {
-                Some(count @ 2..) => self.active.insert(binding.connector.clone(), count - 1),
-                _ => None,
-            };
-        }
-    }
-
-    fn bind(&mut self, connector: &Text, key: &Text, entity: Id) {
-        self.keys.entry(connector.clone()).or_default().insert(key.clone(), entity);
-    }
-
-    fn unbind(&mut self, connector: &Text, key: &Text) {
-        if let Some(keys) = self.keys.get_mut(connector) {
-            keys.remove(key);
-            if keys.is_empty() {
-                self.keys.remove(connector);
-            }
-        }
-    }
-
-    fn add_fact(&mut self, fact: &Fact) {
-        self.by_subject.insert((fact.claim.subject, fact.claim.predicate.clone(), fact.id));
-        if let Some(object) = fact.claim.object {
-            self.by_object.insert((object, fact.id));
         }
     }
 }
@@ -180,6 +167,10 @@ impl Entity {
             }
             Change::Availability { absences, .. } => live.absences.clone_from(absences),
             Change::Identified { handle, .. } => self.handles.push(handle.clone()),
+            Change::Unidentified { handle, .. } => self.handles.retain(|held| held != handle),
+            Change::Merged { into, .. } => self.merges.push((recorded_at, Some(*into))),
+            Change::Unmerged { .. } => self.merges.push((recorded_at, None)),
+            Change::Verified { .. } => self.verified_at = Some(recorded_at),
             Change::Bound { connector, key, mirrored, .. } => {
                 let (connector, key, mirrored) = (connector.clone(), key.clone(), *mirrored);
                 let (old, new) = (&self.bindings[..], &[Binding { connector, key, mirrored }][..]);

@@ -31,6 +31,10 @@ impl Draft<'_> {
         for old in known.bindings.iter().filter(|_| known.archived.is_some()) {
             self.unbind(entity, old.clone());
         }
+        // A live entity stands for itself.
+        if known.is_merged() {
+            self.emit(Change::Unmerged { entity });
+        }
         let Binding { connector, key, mirrored } = binding;
         self.emit_at(at, Change::Bound { entity, connector, key, mirrored });
     }

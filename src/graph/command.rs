@@ -4,14 +4,17 @@ use std::collections::BTreeMap;
 
 use chrono_tz::Tz;
 
-use super::{Dispatch, Draft, Firing, Step};
-use crate::model::{Ability, Claim, Helper, Id, Nature, Text, Timestamp};
+use super::{Actor, ConversationEdit, Dispatch, Draft, Firing, MemoryEdit, Step, Values};
+use crate::model::{
+    Ability, Addresses, Cardinality, Claim, Doubt, Helper, Id, Json, Nature, RecordType, Text,
+    Timestamp,
+};
 
 pub enum Command {
     Create {
         kind: Text,
         name: Text,
-        email: Option<Text>,
+        addresses: Addresses,
         edit: Edit,
     },
     Edit(Id, Edit),
@@ -35,11 +38,41 @@ pub enum Command {
         old: Id,
         new: Id,
     },
-    Assert {
-        claim: Claim,
-        valid_from: Option<Timestamp>,
+    Merge {
+        entity: Id,
+        into: Id,
     },
+    Unmerge(Id),
+    VerifyEntity(Id),
+    AddAddresses(Id, Addresses),
+    RemoveAddress(Id, String),
+    State(Statement),
+    Correct(Id, Correction),
     Retract(Id),
+    VerifyFact(Id),
+    Declare {
+        predicate: Text,
+        cardinality: Cardinality,
+        privileged: Option<bool>,
+    },
+    Keep(Id),
+    Reject(Id),
+    /// A memory about an entity, or else about the user.
+    Remember(Option<Id>, MemoryEdit),
+    EditMemory(Id, MemoryEdit),
+    DeleteMemory(Id),
+    DeleteMemories,
+    DefineRecordType(Text, Option<RecordType>),
+    CreateRecord {
+        kind: Text,
+        name: Text,
+        values: Values,
+        edit: Edit,
+    },
+    EditRecord(Id, Values, Edit),
+    /// Gives the reminders that are due.
+    Remind(Tz),
+    SetConversation(Text, ConversationEdit),
     /// Logs what rules have decided, so that their actions may be sent.
     Fire(Vec<Firing<Step>>, Tz),
     Dismiss(Id),
@@ -61,6 +94,24 @@ pub struct Edit {
     pub device: Setting<Id>,
 }
 
+pub struct Statement {
+    pub claim: Claim,
+    /// The default is now.
+    pub valid_from: Option<Timestamp>,
+    /// Whoever says it is not sure of it.
+    pub doubt: Option<Doubt>,
+}
+
+/// What is left out stays as it is.
+#[derive(Default)]
+pub struct Correction {
+    pub value: Option<Json>,
+    pub object: Option<Id>,
+    pub valid_from: Option<Timestamp>,
+    pub valid_to: Setting<Timestamp>,
+    pub doubt: Option<Doubt>,
+}
+
 /// Gives the new rules from the old ones, of which a new helper has none.
 type RuleChange = Box<dyn FnOnce(Option<&Helper>) -> Result<Helper, String> + Send>;
 
@@ -80,46 +131,78 @@ pub enum Refusal {
     NotFound(String),
     #[error("{0}")]
     Conflict(String),
+    #[error("{0}")]
+    Forbidden(String),
 }
 
 impl Draft<'_> {
-    /// Decides a command whole or not at all, and gives the ids of what it wrote.
-    pub fn execute(&mut self, command: Command) -> Result<Vec<Id>, Refusal> {
+    /// Decides a command whole or not at all, and gives the ids of what it wrote. A change that has
+    /// to wait gives its suggestion's.
+    pub fn execute(&mut self, command: Command, actor: Option<Actor>) -> Result<Vec<Id>, Refusal> {
+        self.actor = actor;
         self.whole(|draft| draft.decide(command))
     }
 
     fn decide(&mut self, command: Command) -> Result<Vec<Id>, Refusal> {
-        let written = match command {
-            Command::Create { kind, name, email, edit } => {
-                self.create_entity(&kind, &name, email.as_deref(), edit)
+        let (one, none) = (|id| vec![id], |()| Vec::new());
+        match command {
+            Command::Create { kind, name, addresses, edit } => {
+                self.create_entity(&kind, &name, &addresses, edit).map(one)
             }
-            Command::Edit(entity, edit) => self.edit(entity, edit),
-            Command::Forget(entity) => self.set_forgotten(entity, true),
-            Command::Restore(entity) => self.set_forgotten(entity, false),
-            Command::CreateHelper { name, edit, zone } => self.create_helper(&name, edit, zone),
-            Command::EditHelper { entity, edit, zone } => self.edit_helper(entity, edit, zone),
-            Command::Act(steps, zone) => return self.request(steps, zone),
+            Command::Edit(entity, edit) => self.change(entity, edit).map(one),
+            Command::Forget(entity) => self.forget(entity).map(one),
+            Command::Restore(entity) => self.set_forgotten(entity, false).map(one),
+            Command::CreateHelper { name, edit, zone } => {
+                self.create_helper(&name, edit, zone).map(one)
+            }
+            Command::EditHelper { entity, edit, zone } => {
+                self.edit_helper(entity, edit, zone).map(one)
+            }
+            Command::Act(steps, zone) => self.request(steps, zone),
             Command::Dispatched(all) => {
                 all.into_iter().for_each(|(action, dispatch)| self.dispatched(action, dispatch));
-                return Ok(Vec::new());
+                Ok(Vec::new())
             }
             Command::Offer(connector, offers) => {
                 self.offer(&connector, &offers);
-                return Ok(Vec::new());
+                Ok(Vec::new())
             }
-            Command::Replace { old, new } => self.replace(old, new),
-            Command::Assert { claim, valid_from } => self.state_fact(claim, valid_from),
-            Command::Retract(fact) => self.retract(fact),
+            Command::Replace { old, new } => self.replace(old, new).map(one),
+            Command::Merge { entity, into } => self.propose_merge(entity, into).map(one),
+            Command::Unmerge(entity) => self.unmerge(entity).map(one),
+            Command::VerifyEntity(entity) => self.verify_entity(entity).map(one),
+            Command::AddAddresses(contact, new) => self.add_addresses(contact, &new).map(one),
+            Command::RemoveAddress(contact, old) => self.remove_address(contact, &old).map(one),
+            Command::State(statement) => self.state_fact(statement).map(one),
+            Command::Correct(fact, correction) => self.correct(fact, correction).map(one),
+            Command::Retract(fact) => self.retract(fact).map(one),
+            Command::VerifyFact(fact) => self.verify_fact(fact).map(one),
+            Command::Declare { predicate, cardinality, privileged } => {
+                self.declare(predicate, cardinality, privileged).map(none)
+            }
+            Command::Keep(suggestion) => self.keep(suggestion).map(one),
+            Command::Reject(suggestion) => self.reject(suggestion).map(one),
+            Command::Remember(about, edit) => self.remember(about, edit).map(one),
+            Command::EditMemory(memory, edit) => self.edit_memory(memory, edit).map(one),
+            Command::DeleteMemory(memory) => self.delete_memory(memory).map(one),
+            Command::DeleteMemories => Ok(self.delete_memories()),
+            Command::DefineRecordType(kind, new) => self.define_record_type(kind, new).map(none),
+            Command::CreateRecord { kind, name, values, edit } => {
+                self.create_record(&kind, &name, values, edit)
+            }
+            Command::EditRecord(record, values, edit) => self.edit_record(record, values, edit),
+            Command::Remind(zone) => {
+                self.remind(zone);
+                Ok(Vec::new())
+            }
+            Command::SetConversation(id, edit) => self.set_conversation(id, edit).map(none),
             Command::Fire(firings, zone) => {
-                return Ok(firings.into_iter().flat_map(|it| self.fire(it, zone)).collect());
+                Ok(firings.into_iter().flat_map(|it| self.fire(it, zone)).collect())
             }
-            Command::Dismiss(notification) => self.dismiss(notification),
-            Command::TagKind(kind, nature) => {
-                return self.tag_kind(kind, nature).map(|()| Vec::new());
-            }
-            Command::RemoveConnector(id) => return self.remove_connector(&id).map(|()| Vec::new()),
-        };
-        written.map(|id| vec![id])
+            Command::Dismiss(notification) => self.dismiss(notification).map(one),
+            Command::TagKind(kind, nature) => self.tag_kind(kind, nature).map(none),
+            Command::RemoveConnector(id) => self.remove_connector(&id).map(none),
+        }
     }
 }
 

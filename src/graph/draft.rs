@@ -1,9 +1,10 @@
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use super::{Graph, Presences, Refusal};
+use super::{Graph, Presences, Refusal, Scope, Sight};
 use crate::model::{
-    AsOf, Cause, Change, Entity, Event, Flags, Id, Json, Source, Text, Timestamp, Track,
+    AsOf, Cause, Change, Claim, Entity, Event, Flags, Id, Json, Source, Text, Timestamp, Track,
 };
 
 /// Who is deciding, why and when.
@@ -13,6 +14,25 @@ pub struct Stamp {
     pub now: Timestamp,
     pub source: Arc<Source>,
     pub cause: Cause,
+}
+
+/// What bounds a command that comes from outside. Whether it is an agent's is in its source.
+#[derive(Clone)]
+pub struct Actor {
+    pub scope: Scope,
+    pub read_by_rules: Arc<PredicateSet>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PredicateSet {
+    pub named: BTreeSet<Text>,
+    pub has_all: bool,
+}
+
+impl PredicateSet {
+    pub fn has(&self, predicate: &str) -> bool {
+        self.has_all || self.named.contains(predicate)
+    }
 }
 
 /// Committed history, which late data is compared with.
@@ -33,6 +53,8 @@ pub struct Draft<'a> {
     pub(super) recorded_at: Timestamp,
     /// Those of the observation that is being decided.
     pub(super) flags: Flags,
+    /// None for the hub's own work, which sees everything.
+    pub(super) actor: Option<Actor>,
 }
 
 impl<'a> Draft<'a> {
@@ -44,7 +66,16 @@ impl<'a> Draft<'a> {
         stamp: Stamp,
     ) -> Draft<'a> {
         let recorded_at = stamp.now.max(graph.recorded_at.plus(Duration::from_micros(1)));
-        Draft { graph, presences, events, past, stamp, recorded_at, flags: Flags::default() }
+        Draft {
+            graph,
+            presences,
+            events,
+            past,
+            stamp,
+            recorded_at,
+            flags: Flags::default(),
+            actor: None,
+        }
     }
 
     pub(super) fn emit(&mut self, change: Change) {
@@ -103,9 +134,15 @@ impl<'a> Draft<'a> {
 
     /// Gives the entity this handle, taking it from whichever had it.
     pub(super) fn identify(&mut self, entity: Id, handle: Text) {
-        if self.graph.by_handle(&handle).is_none_or(|holder| holder.id != entity) {
-            self.emit(Change::Identified { entity, handle });
+        match self.graph.by_handle(&handle).map(|holder| holder.id) {
+            Some(holder) if holder == entity => return,
+            // The loss is an event of its own, so that it outlasts the erasure of the other.
+            Some(holder) => {
+                self.emit(Change::Unidentified { entity: holder, handle: handle.clone() })
+            }
+            None => {}
         }
+        self.emit(Change::Identified { entity, handle });
     }
 
     /// Finds a forgotten entity too, so that a mention does not bring it back.
@@ -129,10 +166,39 @@ impl<'a> Draft<'a> {
         self.graph.entity(id).expect("deciding removes no entity")
     }
 
-    /// An entity that a request names.
+    /// An entity that a request names. One that it may not see is as absent as one that is not there.
     pub(super) fn find(&self, id: Id) -> Result<Arc<Entity>, Refusal> {
-        let entity = self.graph.entity(id).cloned();
+        let entity = self.graph.entity(id).filter(|entity| self.sight().entity(entity)).cloned();
         entity.ok_or_else(|| Refusal::NotFound(format!("there is no entity {id}")))
+    }
+
+    pub(super) fn find_remembered(&self, id: Id) -> Result<Arc<Entity>, Refusal> {
+        let entity = self.find(id)?;
+        match self.graph.is_in_mind(&Claim::link(id, "", None), Timestamp::MAX) {
+            true => Ok(entity),
+            false => Err(Refusal::NotFound(format!(
+                "{:?} is forgotten; restore it first",
+                entity.name()
+            ))),
+        }
+    }
+
+    pub(super) fn scope(&self) -> &Scope {
+        static EVERYTHING: LazyLock<Scope> = LazyLock::new(Scope::everything);
+        self.actor.as_ref().map_or(&EVERYTHING, |actor| &actor.scope)
+    }
+
+    pub(super) fn sight(&self) -> Sight<'_> {
+        self.graph.sight(self.scope(), self.present())
+    }
+
+    pub(super) fn is_agent(&self) -> bool {
+        self.stamp.source.agent.is_some()
+    }
+
+    /// Whether the agent that is asking wrote something itself.
+    pub(super) fn is_author(&self, source: &Source) -> bool {
+        self.is_agent() && source.agent == self.stamp.source.agent
     }
 
     pub(super) fn present(&self) -> AsOf {

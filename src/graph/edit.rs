@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::command::invalid;
-use super::{Draft, Edit, Refusal, handle};
+use super::{Draft, Edit, Refusal, Values, handle, references};
 use crate::model::kind::{AREA, CONTACT, DEVICE, FLOOR, HELPER};
-use crate::model::{Change, Id, Text, check_kind};
+use crate::model::{Addresses, Change, Id, Proposal, Text, check_kind};
 
 const NAME_CHARS_MAX: usize = 1_000;
 
@@ -25,30 +25,90 @@ impl Draft<'_> {
         &mut self,
         kind: &str,
         name: &str,
-        email: Option<&str>,
+        addresses: &Addresses,
         edit: Edit,
     ) -> Result<Id, Refusal> {
-        check_kind(kind).map_err(invalid("kind"))?;
-        let name = check_name(name).map_err(invalid("name"))?;
-        let id = match (kind, email) {
-            (HELPER, _) => return Err(invalid("kind")("make a helper at /helpers".into())),
-            (CONTACT, Some(email)) => self.contact(name, email)?,
-            (_, Some(_)) => return Err(invalid("email")("only a contact has one".into())),
-            (AREA | FLOOR, None) => self.place(kind, name, edit.floor.flatten()),
-            (_, None) => self.create(kind, name, self.recorded_at),
-        };
-        self.edit(id, edit)
+        let handles = addresses.handles()?;
+        if !handles.is_empty() && kind != CONTACT {
+            let field = handle::Sort::of(&handles[0]).map_or("email", handle::Sort::field);
+            return Err(invalid(field)("only a contact has one".into()));
+        }
+        if let Some(definition) = self.graph.record_type(kind) {
+            definition.check_required(&Values::new())?;
+        }
+        match kind {
+            HELPER => Err(invalid("kind")("make a helper at /helpers".into())),
+            AREA | FLOOR | DEVICE if self.is_agent() || !self.scope().is_whole() => {
+                Err(Refusal::Forbidden("kind: only an owner with full access makes places".into()))
+            }
+            AREA | FLOOR => {
+                let name = self.check_new(kind, name)?;
+                let place = self.place(kind, name, edit.floor.flatten());
+                self.edit(place, edit)
+            }
+            _ if handles.is_empty() => self.create_learned(kind, name, edit),
+            _ => {
+                let name = self.check_new(kind, name)?;
+                let contact = self.contact(name, handles)?;
+                self.furnish(contact, edit)
+            }
+        }
     }
 
-    fn contact(&mut self, name: &str, email: &str) -> Result<Id, Refusal> {
-        if email
-            .trim()
-            .split_once('@')
-            .is_none_or(|(user, host)| user.is_empty() || host.is_empty())
+    /// An agent that names a thing again means the same one, unless it is a person.
+    pub(super) fn create_learned(
+        &mut self,
+        kind: &str,
+        name: &str,
+        edit: Edit,
+    ) -> Result<Id, Refusal> {
+        let name = self.check_new(kind, name)?;
+        if let Some(known) = self.called(kind, name).filter(|_| self.is_agent() && kind != CONTACT)
         {
-            return Err(invalid("email")(format!("{email:?} is not an address")));
+            return Ok(known);
         }
-        Ok(self.find_or_create(CONTACT, name, handle::email(email), self.recorded_at))
+        let entity = self.create(kind, name, self.recorded_at);
+        self.furnish(entity, edit)?;
+        self.notice_duplicate(entity);
+        self.in_sight(entity)
+    }
+
+    fn check_new<'a>(&self, kind: &str, name: &'a str) -> Result<&'a str, Refusal> {
+        references::check(&self.stamp.source).map_err(Refusal::Invalid)?;
+        check_kind(kind).map_err(invalid("kind"))?;
+        check_name(name).map_err(invalid("name"))
+    }
+
+    /// An agent places only what it has just made.
+    fn furnish(&mut self, id: Id, edit: Edit) -> Result<Id, Refusal> {
+        let is_new = self.known(id).created_at == self.recorded_at;
+        if is_new || !self.is_agent() { self.edit(id, edit) } else { Ok(id) }
+    }
+
+    /// Nobody makes what they could not then see.
+    pub(super) fn in_sight(&self, id: Id) -> Result<Id, Refusal> {
+        let refusal = "it would be outside the areas, origins and connectors that you can see";
+        self.find(id).map(|_| id).map_err(|_| Refusal::Forbidden(refusal.into()))
+    }
+
+    pub(super) fn change(&mut self, id: Id, edit: Edit) -> Result<Id, Refusal> {
+        let entity = self.find(id)?;
+        let moves = edit.area.or(edit.floor).or(edit.device).is_some();
+        if self.is_agent() && (moves || (edit.name.is_some() && !entity.is_agents())) {
+            let refusal =
+                "an agent can rename only what agents made, and suggests a place as a fact";
+            return Err(Refusal::Forbidden(refusal.into()));
+        }
+        self.edit(id, edit)?;
+        self.in_sight(id)
+    }
+
+    pub(super) fn forget(&mut self, entity: Id) -> Result<Id, Refusal> {
+        if self.graph.is_own_contact(self.find(entity)?.id) {
+            let refusal = "the space's own user cannot be forgotten; delete memories, or erase it";
+            return Err(Refusal::Conflict(refusal.into()));
+        }
+        self.propose(Proposal::Forgetting { entity }, None)
     }
 
     fn place(&mut self, kind: &str, name: &str, floor: Option<Id>) -> Id {
@@ -73,7 +133,6 @@ impl Draft<'_> {
     }
 
     pub(super) fn edit(&mut self, id: Id, edit: Edit) -> Result<Id, Refusal> {
-        self.find(id)?;
         for (predicate, choice) in [(DEVICE, edit.device), (AREA, edit.area), (FLOOR, edit.floor)] {
             let Some(place) = choice else { continue };
             place.map(|place| self.check_place(id, predicate, place)).transpose()?;
@@ -122,6 +181,9 @@ impl Draft<'_> {
             self.graph.placement(*part, self.present(), &|_| true).device == Some(id)
                 && self.known(*part).forgotten_at == named.forgotten_at
         });
+        if forgotten && parts.iter().any(|part| self.find(*part).is_err()) {
+            return Err(Refusal::Forbidden("a part of it is outside what you can see".into()));
+        }
         for entity in [id].into_iter().chain(parts) {
             if forgotten {
                 self.emit(Change::Forgotten { entity });

@@ -1,11 +1,39 @@
-//! Finding, stating and ending facts.
+//! Finding facts, and telling which of them hold at a point on both time axes.
 
 use std::sync::Arc;
 
-use super::command::invalid;
-use super::{Draft, Graph, Refusal};
+use foldhash::HashMap;
+
+use super::{Graph, place};
 use crate::model::kind::PLACES;
-use crate::model::{AsOf, Change, Claim, Fact, Id, Text, Timestamp, check_word};
+use crate::model::{AsOf, Cardinality, Claim, Fact, Id, Text, Timestamp};
+
+/// Tells which facts show at one point in time, and remembers the contests that it has settled.
+pub struct Judge<'a> {
+    graph: &'a Graph,
+    as_of: AsOf,
+    winners: HashMap<(Id, Text), Option<Id>>,
+}
+
+impl Judge<'_> {
+    /// A fact that is hidden still wins, so that what it displaced is not passed off as true.
+    pub fn shows(&mut self, fact: &Fact) -> bool {
+        fact.holds(self.as_of)
+            && self.graph.is_in_mind(&fact.claim, self.as_of.known_at)
+            && self.prevails(fact)
+    }
+
+    fn prevails(&mut self, fact: &Fact) -> bool {
+        let (graph, as_of, Claim { subject, predicate, .. }) =
+            (self.graph, self.as_of, &fact.claim);
+        let subject = graph.canonical(*subject, as_of.known_at);
+        if graph.cardinality(subject, predicate, as_of.known_at) == Cardinality::Many {
+            return true;
+        }
+        let winner = || graph.winner(subject, predicate, as_of).map(|winner| winner.id);
+        *self.winners.entry((subject, predicate.clone())).or_insert_with(winner) == Some(fact.id)
+    }
+}
 
 impl Graph {
     pub fn fact(&self, id: Id) -> Option<&Arc<Fact>> {
@@ -17,15 +45,63 @@ impl Graph {
         self.facts.range(from..).map(|(_, fact)| fact)
     }
 
-    pub fn facts_about(&self, subject: Id) -> impl Iterator<Item = &Arc<Fact>> {
+    pub(super) fn facts_about(&self, subject: Id) -> impl Iterator<Item = &Arc<Fact>> {
         let from = self.index.by_subject.range((subject, Text::default(), Id::MIN)..);
         from.take_while(move |entry| entry.0 == subject).filter_map(|entry| self.fact(entry.2))
     }
 
-    pub fn facts_on(&self, subject: Id, predicate: &str) -> impl Iterator<Item = &Arc<Fact>> {
+    pub(super) fn facts_on(
+        &self,
+        subject: Id,
+        predicate: &str,
+    ) -> impl Iterator<Item = &Arc<Fact>> {
         let range =
             (subject, Text::from(predicate), Id::MIN)..=(subject, predicate.into(), Id::MAX);
         self.index.by_subject.range(range).filter_map(|entry| self.fact(entry.2))
+    }
+
+    pub(super) fn facts_pointing_at(&self, object: Id) -> impl Iterator<Item = &Arc<Fact>> {
+        let range = (object, Id::MIN)..=(object, Id::MAX);
+        self.index.by_object.range(range).filter_map(|entry| self.fact(entry.1))
+    }
+
+    /// All that has been said on a predicate of an entity, and of those that are merged with it.
+    pub fn said_on(
+        &self,
+        subject: Id,
+        predicate: &str,
+        known_at: Timestamp,
+    ) -> impl Iterator<Item = &Arc<Fact>> {
+        let mut family = self.family(subject, known_at);
+        // A merge moves nothing: the entity that goes on stays where it is.
+        family.truncate(if PLACES.contains(&predicate) { 1 } else { usize::MAX });
+        family.into_iter().flat_map(move |member| self.facts_on(member, predicate))
+    }
+
+    pub fn said_of(&self, subject: Id, known_at: Timestamp) -> impl Iterator<Item = &Arc<Fact>> {
+        self.family(subject, known_at).into_iter().flat_map(|member| self.facts_about(member))
+    }
+
+    pub fn said_to(&self, object: Id, known_at: Timestamp) -> impl Iterator<Item = &Arc<Fact>> {
+        self.family(object, known_at).into_iter().flat_map(|member| self.facts_pointing_at(member))
+    }
+
+    /// The facts at either end of which it is, each once.
+    pub fn said_around(&self, id: Id, known_at: Timestamp) -> impl Iterator<Item = &Arc<Fact>> {
+        let own = self.canonical(id, known_at);
+        let is_anothers = move |it: &&Arc<Fact>| self.canonical(it.claim.subject, known_at) != own;
+        self.said_of(id, known_at).chain(self.said_to(id, known_at).filter(is_anothers))
+    }
+
+    pub fn judge(&self, as_of: AsOf) -> Judge<'_> {
+        Judge { graph: self, as_of, winners: HashMap::default() }
+    }
+
+    /// The fact that gives the value of a `one` predicate.
+    pub fn winner(&self, subject: Id, predicate: &str, as_of: AsOf) -> Option<&Arc<Fact>> {
+        let covering =
+            self.said_on(subject, predicate, as_of.known_at).filter(|it| it.holds(as_of));
+        covering.max_by_key(|fact| (place::precedence(fact), fact.valid_from, fact.id))
     }
 
     /// Those that show, and have these ends.
@@ -36,109 +112,27 @@ impl Graph {
         as_of: AsOf,
     ) -> impl Iterator<Item = &Arc<Fact>> {
         let candidates: Box<dyn Iterator<Item = _>> = match (subject, object) {
-            (Some(subject), _) => Box::new(self.facts_about(subject)),
-            (_, Some(object)) => Box::new(self.facts_pointing_at(object)),
+            (Some(subject), _) => Box::new(self.said_of(subject, as_of.known_at)),
+            (_, Some(object)) => Box::new(self.said_to(object, as_of.known_at)),
             _ => Box::new(self.facts(Id::MIN)),
         };
+        let mut judge = self.judge(as_of);
         candidates.filter(move |fact| {
-            (object.is_none() || fact.claim.object == object) && self.shows(fact, as_of)
+            object.is_none_or(|object| self.points_at(fact, object, as_of.known_at))
+                && judge.shows(fact)
         })
     }
 
-    /// Forgetting an entity hides the facts at either end of it.
-    pub fn shows(&self, fact: &Fact, as_of: AsOf) -> bool {
-        let mut ends = [Some(fact.claim.subject), fact.claim.object].into_iter().flatten();
-        fact.holds(as_of) && ends.all(|end| self.is_remembered(end))
+    pub fn points_at(&self, fact: &Fact, object: Id, known_at: Timestamp) -> bool {
+        let canonical = |id| self.canonical(id, known_at);
+        fact.claim.object.map(canonical) == Some(canonical(object))
     }
 
-    pub fn facts_pointing_at(&self, object: Id) -> impl Iterator<Item = &Arc<Fact>> {
-        let range = (object, Id::MIN)..=(object, Id::MAX);
-        self.index.by_object.range(range).filter_map(|entry| self.fact(entry.1))
-    }
-}
-
-impl Draft<'_> {
-    pub(super) fn state_fact(
-        &mut self,
-        claim: Claim,
-        valid_from: Option<Timestamp>,
-    ) -> Result<Id, Refusal> {
-        let valid_from = valid_from.unwrap_or(self.recorded_at);
-        self.check_claim(&claim, valid_from)?;
-        Ok(self.assert(claim, valid_from))
-    }
-
-    pub(super) fn check_claim(&self, claim: &Claim, valid_from: Timestamp) -> Result<(), Refusal> {
-        check_word(&claim.predicate).map_err(invalid("predicate"))?;
-        for (field, id) in [("subject", Some(claim.subject)), ("object", claim.object)] {
-            let found = id.map(|id| self.find(id)).transpose();
-            found.map_err(|absent| invalid(field)(absent.to_string()))?;
-        }
-        if claim.value.is_some() == claim.object.is_some() {
-            return Err(Refusal::Invalid("give either `value` or `object`".into()));
-        }
-        if claim.valid_to.is_some_and(|end| end <= valid_from) {
-            return Err(invalid("valid_to")(format!("must be after valid_from, {valid_from}")));
-        }
-        if PLACES.contains(&claim.predicate.as_str()) {
-            let needs_object =
-                || invalid("value")(format!("give the {} as an `object`", claim.predicate));
-            self.check_place(
-                claim.subject,
-                &claim.predicate,
-                claim.object.ok_or_else(needs_object)?,
-            )?;
-        }
-        Ok(())
-    }
-
-    pub(super) fn retract(&mut self, fact: Id) -> Result<Id, Refusal> {
-        if self.graph.fact(fact).is_none_or(|fact| fact.retracted_at.is_some()) {
-            return Err(Refusal::NotFound(format!("there is no fact {fact}")));
-        }
-        self.emit(Change::FactRetracted { fact });
-        Ok(fact)
-    }
-
-    pub(super) fn assert(&mut self, claim: Claim, valid_from: Timestamp) -> Id {
-        let fact = self.next_id();
-        self.emit_at(valid_from, Change::FactAsserted { fact, claim: Box::new(claim) });
-        fact
-    }
-
-    /// Makes `claims` all that this decision's author says on a predicate from `at` on.
-    /// Each connector and rule is an author, and the user is one, so none ends another's facts.
-    pub(super) fn replace_facts(
-        &mut self,
-        subject: Id,
-        predicate: &str,
-        claims: Vec<Claim>,
-        mut at: Timestamp,
-    ) {
-        let (author, rule) = (&self.stamp.source.connector, self.stamp.source.rule_name());
-        // A retracted fact stays in a connector's list, so that a sync does not bring it back.
-        let standing: Vec<Arc<Fact>> = (self.graph.facts_on(subject, predicate))
-            .filter(|fact| fact.source.connector == *author && fact.ended.is_none())
-            .filter(|fact| fact.source.rule_name() == rule)
-            .filter(|fact| author.is_some() || fact.holds(self.present()))
-            .cloned()
-            .collect();
-        for fact in standing.iter().filter(|fact| !claims.contains(&fact.claim)) {
-            at = at.max(fact.valid_from);
-            self.emit_at(at, Change::FactEnded { fact: fact.id });
-        }
-        for (position, claim) in claims.iter().enumerate() {
-            let stands = standing.iter().any(|fact| fact.claim == *claim);
-            if !stands && !claims[..position].contains(claim) {
-                self.assert(claim.clone(), at);
-            }
-        }
-    }
-
-    /// What some connector now says that `subject`'s place is.
-    pub(super) fn suggested(&self, subject: Id, predicate: &str) -> Option<Id> {
-        let facts = self.graph.facts_on(subject, predicate);
-        let mut suggestions = facts.filter(|fact| fact.source.connector.is_some());
-        suggestions.find(|fact| fact.holds(AsOf::OPEN_ENDED))?.claim.object
+    /// Forgetting an entity hides the facts at either end of it, at every time.
+    pub fn is_in_mind(&self, claim: &Claim, known_at: Timestamp) -> bool {
+        claim.ends().all(|end| {
+            let forms = [end, self.canonical(end, known_at), self.canonical(end, Timestamp::MAX)];
+            forms.chunk_by(Id::eq).all(|same| self.is_remembered(same[0]))
+        })
     }
 }

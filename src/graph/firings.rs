@@ -136,7 +136,7 @@ impl Draft<'_> {
         let mut actions = Vec::new();
         for effect in effects {
             let is_action = matches!(effect, Effect::Act(_));
-            let written = self.whole(|draft| draft.take_effect(effect, zone));
+            let written = self.whole(|draft| draft.take_effect(effect, entity, zone));
             if let Err(refusal) = &written {
                 let reason = refusal.to_string().into();
                 self.emit(Change::EffectFailed { rule: rule.clone(), reason });
@@ -146,7 +146,12 @@ impl Draft<'_> {
         actions
     }
 
-    fn take_effect(&mut self, effect: Effect<Step>, zone: Tz) -> Result<Option<Id>, Refusal> {
+    fn take_effect(
+        &mut self,
+        effect: Effect<Step>,
+        set_off_by: Option<Id>,
+        zone: Tz,
+    ) -> Result<Option<Id>, Refusal> {
         match effect {
             Effect::Act(step) => return Ok(self.request(vec![step], zone)?.pop()),
             Effect::Fact(claim) => {
@@ -156,7 +161,12 @@ impl Draft<'_> {
                 }
                 let (subject, predicate) = (claim.subject, claim.predicate.clone());
                 let claims = is_stated.then_some(claim).into_iter().collect();
-                self.replace_facts(subject, &predicate, claims, self.recorded_at);
+                // So it goes along if that entity is erased.
+                let source = (*self.stamp.source).clone();
+                let source = set_off_by.into_iter().fold(source, |it, id| it.derived_from(&[id]));
+                self.on_behalf_of(source.into(), |draft| {
+                    draft.replace_facts(subject, &predicate, claims, draft.recorded_at);
+                });
             }
             Effect::Notify(notice) => {
                 self.emit(Change::Notified { notification: self.next_id(), notice: notice.into() });
@@ -167,7 +177,8 @@ impl Draft<'_> {
     }
 
     pub(super) fn dismiss(&mut self, notification: Id) -> Result<Id, Refusal> {
-        let found = self.graph.notifications.get(&notification);
+        let found =
+            self.graph.notifications.get(&notification).filter(|it| self.sight().notification(it));
         let absent = || Refusal::NotFound(format!("there is no notification {notification}"));
         if found.ok_or_else(absent)?.dismissed_at.is_none() {
             self.emit(Change::Dismissed { notification });

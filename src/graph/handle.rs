@@ -6,6 +6,8 @@ use compact_str::format_compact;
 use crate::model::kind::DEVICE;
 use crate::model::{Entity, Text};
 
+const ADDRESS_BYTES_MAX: usize = 320;
+
 /// A name as it is compared: without case or spaces.
 pub fn fold(name: &str) -> Text {
     folded(name).collect()
@@ -70,10 +72,86 @@ pub fn device_group(name: &str) -> Text {
     format_compact!("group:{}", fold(name))
 }
 
-pub fn email(address: &str) -> Text {
-    format_compact!("email:{}", fold(address))
+/// The space's own user.
+pub const SELF: &str = "self";
+
+pub fn retired_key(handle: &str) -> Option<(&str, &str)> {
+    handle.strip_prefix("retired:")?.split_once('/')
 }
 
-pub fn email_of(entity: &Entity) -> Option<&str> {
-    entity.handles.iter().find_map(|handle| handle.strip_prefix("email:"))
+/// The handles by which a person is reached.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sort {
+    Email,
+    Phone,
+    Account,
+}
+
+impl Sort {
+    pub fn of(handle: &str) -> Option<Sort> {
+        let prefix = handle.split_once(':')?.0;
+        [Sort::Email, Sort::Phone, Sort::Account].into_iter().find(|sort| sort.field() == prefix)
+    }
+
+    /// Its name in a request, and the prefix of its handles.
+    pub fn field(self) -> &'static str {
+        match self {
+            Sort::Email => "email",
+            Sort::Phone => "phone",
+            Sort::Account => "handle",
+        }
+    }
+
+    fn of_address(self, address: &str) -> Result<Text, String> {
+        match address.len() <= ADDRESS_BYTES_MAX {
+            true => Ok(format_compact!("{}:{address}", self.field())),
+            false => Err(format!("must not be longer than {ADDRESS_BYTES_MAX} bytes")),
+        }
+    }
+}
+
+pub fn email(text: &str) -> Result<Text, String> {
+    let folded = fold(text);
+    let address = folded.trim_start_matches("mailto:").trim_matches(['<', '>']);
+    match address.split_once('@') {
+        Some((user, host)) if !user.is_empty() && !host.is_empty() => {
+            Sort::Email.of_address(address)
+        }
+        _ => Err(format!("{text:?} is not an address")),
+    }
+}
+
+/// A number without its country's code is not guessed at, so it differs from the same one with it.
+pub fn phone(text: &str) -> Result<Text, String> {
+    let bare = fold(text).trim_start_matches("tel:").replace("(0)", "");
+    let bare = bare.replace(['-', '.', '/', '(', ')', '\u{2010}', '\u{2011}', '\u{2013}'], "");
+    let abroad = bare.strip_prefix('+').or(bare.strip_prefix("00"));
+    let digits = abroad.unwrap_or(&bare);
+    if !(3..=20).contains(&digits.len()) || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        return Err(format!("{text:?} is not a phone number, such as +44 20 7946 0000"));
+    }
+    Sort::Phone.of_address(&format!("{}{digits}", if abroad.is_some() { "+" } else { "" }))
+}
+
+pub fn account(text: &str) -> Result<Text, String> {
+    let folded = fold(text);
+    match folded.split_once(':').map(|(service, name)| (service, name.trim_start_matches('@'))) {
+        Some((service, name)) if !service.is_empty() && !name.is_empty() => {
+            Sort::Account.of_address(&format!("{service}:{name}"))
+        }
+        _ => Err(format!("{text:?} is not a service and an account, such as github:ana")),
+    }
+}
+
+/// Each handle that an address could be.
+pub fn readings(address: &str) -> impl Iterator<Item = Text> {
+    [email(address), phone(address), account(address)].into_iter().flatten()
+}
+
+pub fn address(handle: &str) -> Option<&str> {
+    Sort::of(handle).and(handle.split_once(':')).map(|(_, address)| address)
+}
+
+pub fn addresses_of(entity: &Entity, sort: Sort) -> impl Iterator<Item = &str> {
+    entity.handles.iter().filter(move |it| Sort::of(it) == Some(sort)).filter_map(|it| address(it))
 }

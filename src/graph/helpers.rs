@@ -18,7 +18,7 @@ impl Draft<'_> {
     ) -> Result<Id, Refusal> {
         let name = check_name(name).map_err(invalid("name"))?;
         let id = self.create(HELPER, name, self.recorded_at);
-        self.edit_helper(id, edit, zone)
+        self.configure_helper(id, edit, zone)
     }
 
     pub(super) fn edit_helper(
@@ -31,6 +31,11 @@ impl Draft<'_> {
         if entity.kind() != HELPER || entity.binding().is_some() {
             return Err(Refusal::NotFound(format!("{:?} is not a helper", entity.name())));
         }
+        self.configure_helper(id, edit, zone)
+    }
+
+    fn configure_helper(&mut self, id: Id, edit: HelperEdit, zone: Tz) -> Result<Id, Refusal> {
+        let entity = self.known(id).clone();
         let helper = (edit.rules)(entity.helper.as_deref()).map_err(Refusal::Invalid)?;
         let rules = Rules::check(&helper, zone).map_err(Refusal::Invalid)?;
         let state = match entity.helper {

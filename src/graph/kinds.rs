@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::command::invalid;
-use super::{Draft, Graph, Refusal};
+use super::{Draft, Graph, Refusal, Sight};
 use crate::model::{Change, Nature, Text, check_kind};
 
 const PHYSICAL: &str = "alarm_control_panel area binary_sensor button camera climate contact cover \
     device device_tracker event fan floor humidifier light lock media_player number select sensor \
     siren switch text vacuum valve vehicle water_heater";
-const VIRTUAL: &str = "alert calendar calendar_event helper issue merge_request monitor project pull_request scene \
-    task topic update";
+const VIRTUAL: &str = "alert calendar calendar_event helper holding issue merge_request monitor policy project \
+    pull_request scene subscription task topic update";
 
 impl Graph {
     /// A kind that nobody has tagged is virtual.
@@ -23,11 +23,12 @@ impl Graph {
     }
 
     /// Every kind that is built in, tagged or in use, with how many active entities it has.
-    pub fn kinds(&self) -> BTreeMap<&str, usize> {
+    pub fn kinds(&self, sight: Sight) -> BTreeMap<&str, usize> {
         let built_in = PHYSICAL.split(' ').chain(VIRTUAL.split(' '));
-        let named = built_in.chain(self.natures.keys().map(Text::as_str));
+        let named =
+            built_in.chain(self.natures.keys().map(Text::as_str).filter(|_| sight.is_whole()));
         let mut kinds: BTreeMap<_, _> = named.map(|kind| (kind, 0)).collect();
-        for entity in self.entities.values().filter(|entity| entity.is_active()) {
+        for entity in self.entities.values().filter(|it| it.is_active() && sight.entity(it)) {
             *kinds.entry(entity.kind()).or_default() += 1;
         }
         kinds

@@ -57,13 +57,20 @@ impl Draft<'_> {
         at: Timestamp,
     ) -> Id {
         let Mention { kind, key, name, .. } = mention;
-        let handles = handles(connector, mention);
-        let known = handles.iter().find_map(|handle| self.graph.by_handle(handle));
+        let (handles, addresses) =
+            (handles(connector, mention), mention.addresses.readable_handles());
+        let addresses = Vec::from_iter(addresses.filter(|_| kind == CONTACT));
+        let known =
+            handles.iter().chain(&addresses).find_map(|handle| self.graph.by_handle(handle));
         let known = known.map(|entity| entity.id).or_else(|| self.mentioned_twin(mention));
         let id = known.unwrap_or_else(|| self.create(kind, name.as_ref().unwrap_or(key), at));
         if self.graph.is_remembered(id) {
+            self.gather(id, addresses);
             handles.into_iter().for_each(|handle| self.identify(id, handle));
             self.bring_back(id, at);
+        }
+        if known.is_none() {
+            self.notice_duplicate(id);
         }
         id
     }
@@ -102,10 +109,9 @@ impl Draft<'_> {
     }
 }
 
-/// All that it is known by from now on, with the surest first.
+/// All that the connector knows it by from now on, with the surest first.
 fn handles(connector: &str, mention: &Mention) -> Vec<Text> {
-    let Mention { kind, key, email, aliases, twins, .. } = mention;
-    let email = email.as_deref().filter(|_| kind == CONTACT).map(handle::email);
+    let Mention { kind, key, aliases, twins, .. } = mention;
     let own = [key].into_iter().chain(aliases).map(|key| handle::mention(connector, kind, key));
-    email.into_iter().chain(own).chain(twins.iter().map(|twin| handle::twin(kind, twin))).collect()
+    own.chain(twins.iter().map(|twin| handle::twin(kind, twin))).collect()
 }

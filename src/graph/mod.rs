@@ -3,6 +3,7 @@
 //! Invariant: this layer knows no protocol, does no I/O and never reads a clock.
 
 mod actions;
+mod admit;
 mod apply;
 mod archive;
 mod arguments;
@@ -10,27 +11,43 @@ mod availability;
 mod bindings;
 pub mod calendar;
 mod command;
+mod contacts;
+mod conversations;
 mod describe;
 mod draft;
 mod edit;
+mod erase;
 mod facts;
 mod firings;
+mod gist;
 mod handle;
 mod helper_rules;
 mod helpers;
+mod index;
 mod kinds;
+mod likeness;
+mod listed;
 mod listing;
+mod memories;
 mod mentions;
+mod merges;
 mod moment;
+mod objections;
 mod observe;
 mod place;
+mod predicates;
 mod presence;
 mod reach;
 mod readings;
+mod records;
+mod references;
 mod replace;
+mod scope;
 mod selector;
 mod signs;
+mod stating;
 pub mod statistics;
+mod suggestions;
 mod survey;
 mod targets;
 #[cfg(test)]
@@ -38,25 +55,28 @@ mod tests;
 
 use std::sync::Arc;
 
-use foldhash::fast::RandomState;
-use imbl::shared_ptr::DefaultSharedPtr;
 use imbl::{OrdMap, OrdSet};
 use serde::{Deserialize, Serialize};
 
 pub use actions::{Dispatch, Step};
 pub use availability::Link;
 pub use command::*;
-pub use draft::{Draft, Past, Stamp};
+pub use conversations::{Conversation, ConversationEdit};
+pub use draft::{Actor, Draft, Past, PredicateSet, Stamp};
+pub use erase::{Doom, Scrub, Scrubber, Target};
 pub use firings::{Effect, Fired, Firing, Notification, Spark};
-pub use handle::{device_keys, email_of, fold};
+pub use handle::{Sort, addresses_of, device_keys, fold};
+pub use memories::MemoryEdit;
 pub use place::Placement;
 pub use presence::Presences;
+pub use records::{Upcoming, Values};
+pub use scope::{Scope, Sight};
 pub use selector::Selector;
+pub use suggestions::Suggestion;
 pub use targets::{Targets, Wish};
 
-use crate::model::{Entity, Fact, Id, Nature, Part, Text, Timestamp};
-
-type HashMap<K, V> = imbl::GenericHashMap<K, V, RandomState, DefaultSharedPtr>;
+use crate::model::{Entity, Fact, Id, Nature, Part, Predicate, RecordType, Text, Timestamp};
+use index::Index;
 
 /// The present, as of one event. A clone shares its memory with the original, so readers keep
 /// the committed graph while the writer goes on with the next batch.
@@ -67,6 +87,12 @@ pub struct Graph {
     pub recorded_at: Timestamp,
     entities: OrdMap<Id, Arc<Entity>>,
     facts: OrdMap<Id, Arc<Fact>>,
+    suggestions: OrdMap<Id, Arc<Suggestion>>,
+    /// Each declaration, with when it was recorded.
+    predicates: OrdMap<Text, Vec<(Timestamp, Predicate)>>,
+    /// Those that the user has defined.
+    record_types: OrdMap<Text, Arc<RecordType>>,
+    conversations: OrdMap<Text, Arc<Conversation>>,
     /// The kinds that the user has tagged.
     natures: OrdMap<Text, Nature>,
     offline: OrdMap<Text, OrdSet<Part>>,
@@ -77,24 +103,6 @@ pub struct Graph {
     notifications: OrdMap<Id, Arc<Notification>>,
     #[serde(skip)]
     index: Index,
-}
-
-/// Look-ups that follow from the rest of the graph.
-#[derive(Clone, Debug, Default, PartialEq)]
-struct Index {
-    handles: HashMap<Text, Id>,
-    /// Entities by connector and key.
-    keys: HashMap<Text, HashMap<Text, Id>>,
-    /// How many entities each connector has made, archived ones included.
-    made: OrdMap<Text, usize>,
-    /// How many active entities each connector feeds.
-    active: OrdMap<Text, usize>,
-    /// The active entities whose silence counts.
-    timed: OrdSet<Id>,
-    /// (subject, predicate, fact)
-    by_subject: OrdSet<(Id, Text, Id)>,
-    /// (object, fact)
-    by_object: OrdSet<(Id, Id)>,
 }
 
 impl Graph {

@@ -4,7 +4,7 @@
 use super::command::invalid;
 use super::{Draft, Graph, Refusal, Setting, handle};
 use crate::model::kind::{AREA, DEVICE, FLOOR, PLACES};
-use crate::model::{AsOf, Claim, Entity, Id, Json, Profile, Source, Timestamp};
+use crate::model::{AsOf, Claim, Entity, Fact, Id, Json, Profile, Source, Timestamp};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Placement {
@@ -18,9 +18,9 @@ const MIRRORED: &str = "mirrored";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Layer {
-    Chosen,
-    Mirrored,
     Suggested,
+    Mirrored,
+    Chosen,
 }
 
 impl Layer {
@@ -31,6 +31,11 @@ impl Layer {
             Some(_) => Layer::Suggested,
         }
     }
+}
+
+/// Among the facts that place an entity, one of a higher layer wins whatever their times.
+pub(super) fn precedence(fact: &Fact) -> u8 {
+    if PLACES.contains(&fact.claim.predicate.as_str()) { Layer::of(&fact.source) as u8 } else { 0 }
 }
 
 impl Graph {
@@ -83,7 +88,7 @@ impl Draft<'_> {
         place: Id,
     ) -> Result<(), Refusal> {
         let refuse = |problem| Err(invalid(predicate)(problem));
-        let Some(place) = self.graph.entity(place).filter(|place| !place.forgotten) else {
+        let Ok(place) = self.find_remembered(place) else {
             return refuse(format!("there is no {predicate} {place}"));
         };
         if place.kind() != predicate {

@@ -6,7 +6,7 @@ use foldhash::HashSet;
 use serde::Deserialize;
 
 use super::{Graph, Targets, Wish};
-use crate::model::{AsOf, Entity, Id, Text};
+use crate::model::{AsOf, Control, Entity, Id, Text};
 
 /// Many kinds take these, so they do not tell which is meant.
 const SWITCHING: [&str; 3] = ["turn_on", "turn_off", "toggle"];
@@ -22,6 +22,8 @@ const NOT_IN_BULK: &str = "unlock open alarm_disarm alarm_trigger press trigger 
 
 /// Classes of cover that are ways in.
 const ENTRANCES: [&str; 3] = ["garage", "gate", "door"];
+
+const GUARDED: [&str; 3] = ["lock", "alarm_control_panel", "siren"];
 
 impl Graph {
     /// Settings, such as a child lock, are left out whatever is asked for.
@@ -65,6 +67,13 @@ pub(super) fn kind_to_ask(entity: &Entity) -> &str {
         ("switch", _) if sounds() => "siren",
         (kind, _) => kind,
     }
+}
+
+/// What lets people in, or sounds or silences an alarm, takes a grant of its own.
+pub(super) fn control_needed(entity: &Entity) -> Control {
+    let kind = kind_to_ask(entity);
+    let is_guarded = ENTRANCES.contains(&kind) || GUARDED.contains(&kind);
+    if is_guarded { Control::All } else { Control::Devices }
 }
 
 /// What a mirrored entity's attributes say of groups.

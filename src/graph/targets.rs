@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::reach::{kind_to_ask, without_grouped};
-use super::{Graph, Refusal};
+use super::reach::{control_needed, kind_to_ask, without_grouped};
+use super::{Graph, Refusal, Scope, Sight};
 use crate::model::kind::{AREA, DEVICE, FLOOR};
-use crate::model::{AsOf, Data, Entity, Id, Text};
+use crate::model::{AsOf, Control, Data, Entity, Id, Text};
 
 pub struct Wish {
     pub entity: Id,
@@ -20,8 +20,15 @@ pub struct Wish {
 pub type Targets = Vec<(Arc<Entity>, Data)>;
 
 impl Graph {
-    pub fn targets(&self, wish: &Wish, as_of: AsOf) -> Result<Targets, Refusal> {
-        let named = self.entity(wish.entity);
+    /// In a place, what the caller may not see or control is passed over.
+    pub fn targets(
+        &self,
+        wish: &Wish,
+        as_of: AsOf,
+        (scope, control): (&Scope, Control),
+    ) -> Result<Targets, Refusal> {
+        let sight = self.sight(scope, as_of);
+        let named = self.entity(wish.entity).filter(|named| sight.all_of(named));
         let named = named
             .ok_or_else(|| Refusal::NotFound(format!("there is no entity {}", wish.entity)))?;
         let name = named.name();
@@ -33,16 +40,30 @@ impl Graph {
         }
         let in_place = is_place(named) && named.abilities().is_empty();
         let entities = match (in_place, &wish.kind) {
-            (true, _) => self.targets_in(named, wish, as_of),
+            (true, _) => self.targets_in(named, wish, as_of, sight),
             (false, None) => fit(named, wish).map(|data| vec![(named.clone(), data)]),
             (false, Some(_)) => Err("kind: is only for an area, a floor or a device".into()),
         };
-        entities.map_err(Refusal::Invalid)
+        let mut entities = entities.map_err(Refusal::Invalid)?;
+        entities.retain(|(entity, _)| control >= control_needed(entity));
+        match entities.is_empty() {
+            true => Err(Refusal::Forbidden(format!(
+                "acting on {name:?} needs a token with control `all`"
+            ))),
+            false => Ok(entities),
+        }
     }
 
-    fn targets_in(&self, place: &Entity, wish: &Wish, as_of: AsOf) -> Result<Targets, String> {
+    fn targets_in(
+        &self,
+        place: &Entity,
+        wish: &Wish,
+        as_of: AsOf,
+        sight: Sight,
+    ) -> Result<Targets, String> {
         let takes_it = |entity: &&Arc<Entity>| {
             entity.abilities().iter().any(|ability| ability.name == wish.action)
+                && sight.all_of(entity)
         };
         let takers = Vec::from_iter(self.controls_in(place.id, as_of).filter(takes_it));
         let (mut found, mut complaint) = (Vec::new(), None);

@@ -199,8 +199,8 @@ fn replaying_the_events_gives_the_graph_that_deciding_did() {
     let profile = Some(profile.into());
     world.hear(START, Arrival::Live, vec![Report { profile, ..report("on") }]);
     world.at(START).set_link("c", Link::Down);
-    world.at(START).execute(Command::Forget(Id(1))).unwrap_err();
-    world.at(START).execute(Command::RemoveConnector("c".into())).unwrap();
+    world.at(START).execute(Command::Forget(Id(1)), None).unwrap_err();
+    world.at(START).execute(Command::RemoveConnector("c".into()), None).unwrap();
 
     let mut replayed = Graph::default();
     world.events.iter().for_each(|event| replayed.apply(event));

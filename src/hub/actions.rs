@@ -7,8 +7,8 @@ use futures_util::future::BoxFuture;
 
 use super::Hub;
 use crate::connector::{Call, Plan};
-use crate::model::{Cause, Data, Entity, Id, Source};
-use crate::space::{Command, Dispatch, Refusal, Step, Targets, Wish, WriteError};
+use crate::model::{Cause, Control, Data, Entity, Id, Source};
+use crate::space::{Command, Dispatch, Refusal, Scope, Step, Targets, Wish, WriteError};
 
 const SENDS_AT_ONCE: usize = 32;
 
@@ -19,12 +19,13 @@ impl Hub {
     pub async fn act(
         self: Arc<Hub>,
         wish: Wish,
+        (scope, control): (Scope, Control),
         source: Source,
         cause: Cause,
     ) -> Result<Vec<Id>, WriteError> {
         // What has been logged is carried through, even if whoever asked for it leaves.
         let carried_through = tokio::spawn(async move {
-            let targets = self.space.read().targets(&wish)?;
+            let targets = self.read(&scope).targets(&wish, control)?;
             let (steps, sendings) = self.plan(&wish, targets).await?.into_iter().unzip();
             let request = Command::Act(steps, self.zone);
             let actions = self.space.execute(request, source, cause.clone()).await?;

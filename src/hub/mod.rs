@@ -1,14 +1,19 @@
-//! Wires the parts together: settings, the data folder, the space, its connectors and its rules.
+//! Wires the parts together: settings, the data folder, and each space with its tokens,
+//! connectors and rules.
 
 mod actions;
+mod door;
 mod owner;
 mod rules;
 mod runner;
 mod settings;
+mod spaces;
 mod status;
 mod supervisor;
+mod tokens;
 mod watch;
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,43 +24,54 @@ use tokio_util::sync::CancellationToken;
 pub use owner::{Owner, RunningHub};
 pub use rules::{RuleStatus, Rules};
 pub use settings::{Overrides, Settings};
+pub use spaces::Spaces;
 pub use status::{ConnectorStatus, Status};
 pub use supervisor::Supervisor;
+pub use tokens::Pass;
 
 use crate::model::Timestamp;
-use crate::space::{DataFolder, Space, clock};
+use crate::space::{DEFAULT_SPACE, Space, clock};
+use tokens::Passes;
 use watch::Changes;
 
 /// A firing that was about to be logged when the hub stopped is at most this much older than the
 /// log's end.
 const UNLOGGED_MAX: Duration = Duration::from_secs(30);
 
+/// One space at work.
 pub struct Hub {
-    pub space: Space,
+    pub name: String,
+    /// Requests reach it only through the methods that take a scope.
+    space: Space,
     pub connectors: Supervisor,
     pub rules: Rules,
-    pub owner: Owner,
+    passes: Passes,
     pub zone: Tz,
-    /// Cancelled when the hub begins to stop.
+    /// Cancelled when the space begins to stop.
     pub stopping: CancellationToken,
     started_at: Timestamp,
-    folder: DataFolder,
+    importing: tokio::sync::Mutex<()>,
 }
 
 impl Hub {
     /// Opens the data and starts the connectors, which go on connecting after this returns.
-    pub async fn start(settings: &Settings, folder: DataFolder) -> Result<Arc<Hub>> {
-        let owner = Owner::load(&folder)?;
-        let space = Space::open(&folder.default_space(), settings.commit_interval)?;
+    async fn start(
+        name: &str,
+        folder: &Path,
+        settings: &Settings,
+        stopping: CancellationToken,
+    ) -> Result<Arc<Hub>> {
+        let space = tokio::task::block_in_place(|| Space::open(folder, settings.commit_interval))?;
         let hub = Arc::new(Hub {
+            name: name.into(),
+            passes: Passes::load(&space, &stopping)?,
             connectors: Supervisor::new(settings, space.clone()).await,
             rules: Rules::new(settings, space.clone()),
             space,
-            owner,
             zone: settings.zone,
-            stopping: CancellationToken::new(),
+            stopping,
             started_at: clock::now(),
-            folder,
+            importing: Default::default(),
         });
         // Watching starts first, so that a file saved during the first reading is not missed.
         let connector_changes = Changes::new(&settings.connectors);
@@ -68,16 +84,19 @@ impl Hub {
         if let Some(changes) = rule_changes {
             tokio::spawn(hub.clone().reload_rules(changes));
         }
+        hub.remind().await;
+        let reminding = hub.clone();
+        tokio::spawn(async move { reminding.keep_reminding().await });
         Ok(hub)
+    }
+
+    pub fn is_default(&self) -> bool {
+        self.name == DEFAULT_SPACE
     }
 
     /// Until when the last run is sure to have seen to its rules.
     fn last_ran(&self) -> Timestamp {
-        let reader = self.space.read();
-        match reader.seq() {
-            0 => self.started_at,
-            _ => reader.scene(None).recorded_at().minus(UNLOGGED_MAX),
-        }
+        self.space.last_ran.map_or(self.started_at, |last| last.minus(UNLOGGED_MAX))
     }
 
     async fn reload_connectors(self: Arc<Hub>, mut changes: Changes) {
@@ -92,13 +111,8 @@ impl Hub {
         }
     }
 
-    /// Lets commands on this machine find the hub.
-    pub fn announce(&self, url: &str) -> Result<()> {
-        owner::record_address(&self.folder, url)
-    }
-
     /// Stops the inputs, and then stores all that they had handed over.
-    pub async fn stop(&self) -> Result<()> {
+    async fn stop(&self) -> Result<()> {
         self.stopping.cancel();
         self.connectors.stop().await;
         Ok(self.space.close().await?)

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use ring::digest::{Digest, SHA256, digest};
 use subtle::ConstantTimeEq;
 
-use crate::connector::random_hex;
+use super::tokens::new_secret;
 use crate::space::{DataFolder, write_private};
 
 const TOKEN_FILE: &str = "owner.token";
@@ -38,7 +38,7 @@ fn stored_token(folder: &Path) -> Result<String> {
     let path = folder.join(TOKEN_FILE);
     let token = match fs::read_to_string(&path) {
         Err(error) if error.kind() == ErrorKind::NotFound => {
-            let token = format!("cairn_{}", random_hex(24)?);
+            let token = new_secret()?;
             write_private(&path, &format!("{token}\n")).map(|()| token)
         }
         read => read,

@@ -14,7 +14,7 @@ use super::watch::{files_or_none, tell_of_fault};
 use crate::connector::file::{Document, name_of};
 use crate::model::Timestamp;
 use crate::rules::{Rule, Whereabouts};
-use crate::space::{Fired, Reader, Space};
+use crate::space::{Fired, PredicateSet, Reader, Space};
 
 /// One rule file. After a broken edit it has both a fault and its last good version running.
 #[derive(Clone, Default)]
@@ -42,6 +42,7 @@ pub struct Rules {
     pub(super) runner: Runner,
     folder: Option<PathBuf>,
     slots: RwLock<BTreeMap<String, Slot>>,
+    read: RwLock<Arc<PredicateSet>>,
 }
 
 impl Rules {
@@ -51,6 +52,7 @@ impl Rules {
             runner: Runner::new(space),
             folder: settings.rules.clone(),
             slots: RwLock::default(),
+            read: RwLock::default(),
         }
     }
 
@@ -65,11 +67,19 @@ impl Rules {
             (name, slot.updated(loaded.map_err(|fault| fault.to_string())))
         };
         let new: BTreeMap<String, Slot> = paths.into_iter().map(load).collect();
+        // A rule that is switched off counts too, as it would meet those facts once it is on.
+        let reads = || new.values().flat_map(|slot| &slot.rule).map(|rule| &rule.reads);
+        let named = reads().flat_map(|reads| reads.named.iter().cloned()).collect();
+        *self.read.write() = PredicateSet { named, has_all: reads().any(|it| it.has_all) }.into();
         let [before, after] = [&old, &new].map(enabled);
         if !before.iter().map(Arc::as_ptr).eq(after.iter().map(Arc::as_ptr)) {
             self.runner.arm(&after, seen_until).await;
         }
         *self.slots.write() = new;
+    }
+
+    pub(super) fn predicates_read(&self) -> Arc<PredicateSet> {
+        self.read.read().clone()
     }
 
     pub(super) fn faults(&self) -> Vec<String> {
@@ -78,6 +88,10 @@ impl Rules {
 
     /// It goes through every entity for each name in a rule, so keep it off the async threads.
     pub fn statuses(&self, reader: &Reader) -> Vec<RuleStatus> {
+        // A rule can speak of anything.
+        if !reader.scope().is_whole() {
+            return Vec::new();
+        }
         let (slots, scene) = (self.slots.read().clone(), reader.scene(None));
         let status = |(name, Slot { rule, fault }): (String, Slot)| {
             let mut warnings = rule.as_ref().map(|it| it.strangers(&scene)).unwrap_or_default();

@@ -11,6 +11,7 @@ use serde::Deserialize;
 use crate::connector::file::{Document, Period, optional_zone};
 use crate::connector::mqtt::BrokerSettings;
 use crate::rules::{Location, Whereabouts};
+use crate::space::DEFAULT_SPACE;
 
 /// Messages wait for a commit before they are acknowledged, and brokers lose patience.
 const COMMIT_INTERVAL_MAX: Duration = Duration::from_secs(60);
@@ -42,6 +43,7 @@ pub struct Overrides {
     pub hooks_listen: Option<SocketAddr>,
 }
 
+#[derive(Clone)]
 pub struct Settings {
     pub data: PathBuf,
     pub connectors: PathBuf,
@@ -52,7 +54,8 @@ pub struct Settings {
     pub zone: Tz,
     pub location: Option<Location>,
     pub commit_interval: Duration,
-    pub broker: BrokerSettings,
+    /// None in a space that may not have the embedded broker.
+    pub broker: Option<BrokerSettings>,
 }
 
 impl Settings {
@@ -70,6 +73,16 @@ impl Settings {
     /// The demo's data sits apart, in a folder of its own within the data folder.
     pub fn demo_folder(data: &Path) -> PathBuf {
         data.join("demo")
+    }
+
+    /// A space other than the default keeps its files in its own folder. There is one embedded
+    /// broker, and its clients belong to the default space.
+    pub(super) fn for_space(&self, name: &str, folder: &Path) -> Settings {
+        if name == DEFAULT_SPACE {
+            return self.clone();
+        }
+        let (connectors, rules) = (folder.join("connectors"), Some(folder.join("rules")));
+        Settings { connectors, rules, broker: None, ..self.clone() }
     }
 
     pub fn whereabouts(&self) -> Whereabouts {
@@ -123,7 +136,7 @@ impl Settings {
             commit_interval: file
                 .commit_interval
                 .map_or(Duration::from_secs(1), |interval| interval.0),
-            broker: file.broker,
+            broker: Some(file.broker),
         })
     }
 }

@@ -7,12 +7,14 @@ use super::Hub;
 use super::supervisor::Slot;
 use crate::connector::{ForwardStatus, InputStatus};
 use crate::model::Timestamp;
-use crate::space::Tally;
+use crate::space::{Scope, Tally};
 
 #[derive(Deserialize, Serialize, ToSchema)]
 #[schema(as = HubStatus)]
 pub struct Status {
     pub version: String,
+    /// The token's.
+    pub space: String,
     pub started_at: Timestamp,
     pub timezone: String,
     /// The last durable event.
@@ -21,6 +23,8 @@ pub struct Status {
     pub role: String,
     /// Why changes cannot be stored, while they cannot.
     pub storage_error: Option<String>,
+    /// How many erasures have not reached all of the disk.
+    pub erasing: usize,
     /// Where the embedded broker listens, if it is running.
     pub broker: Option<String>,
     pub connectors: Vec<ConnectorStatus>,
@@ -56,7 +60,7 @@ pub struct IndexStatus {
 }
 
 impl Hub {
-    pub fn status(&self) -> Status {
+    pub fn status(&self, scope: &Scope) -> Status {
         // The slots are read first, so that "connected" is never newer than the graph beside it.
         let slots: Vec<_> = self
             .connectors
@@ -79,16 +83,20 @@ impl Hub {
                 ConnectorStatus::of(id.to_string(), &Slot { running: None, fault: Some(fault) });
             connectors.push(orphan.counting(reader.tally(id), entities));
         }
+        connectors.retain(|connector| scope.covers(&self.connectors.id_of(&connector.name)));
+        let broker = self.connectors.broker_address().filter(|_| scope.is_whole());
         Status {
+            space: self.name.clone(),
+            erasing: reader.erasing(),
             version: env!("CARGO_PKG_VERSION").into(),
             started_at: self.started_at,
             timezone: self.zone.to_string(),
             seq: reader.seq(),
             role: "leader".into(),
             storage_error: reader.storage_error(),
-            broker: self.connectors.broker_address().map(|address| address.to_string()),
+            broker: broker.map(|address| address.to_string()),
             connectors,
-            rule_errors: self.rules.faults(),
+            rule_errors: if scope.is_whole() { self.rules.faults() } else { Vec::new() },
             index: IndexStatus::default(),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use chrono_tz::Tz;
@@ -34,6 +34,7 @@ pub struct Supervisor {
     slots: RwLock<Slots>,
     /// Held throughout a reload. None once the hub has stopped.
     broker: Mutex<Option<Broker>>,
+    may_embed: bool,
     broker_address: RwLock<Option<SocketAddr>>,
     mqtt: Arc<mqtt::Shared>,
 }
@@ -46,7 +47,8 @@ impl Supervisor {
             mqtt: mqtt::Shared::load(&space).await.into(),
             space,
             slots: RwLock::default(),
-            broker: Mutex::new(Some(Broker::new(settings.broker.clone()))),
+            broker: Mutex::new(Some(Broker::new(settings.broker.clone().unwrap_or_default()))),
+            may_embed: settings.broker.is_some(),
             broker_address: RwLock::default(),
         }
     }
@@ -78,6 +80,10 @@ impl Supervisor {
 
     /// Starts what is new or changed, and stops what is gone. Nothing here archives anything.
     pub async fn reload(&self) {
+        self.reload_and_restart(&[]).await;
+    }
+
+    async fn reload_and_restart(&self, stale: &[String]) {
         let mut broker = self.broker.lock().await;
         let Some(broker) = broker.as_mut() else { return };
         let (old, Some(files)) = (self.slots(), self.read_files()) else { return };
@@ -89,8 +95,8 @@ impl Supervisor {
         // A new forward misses nothing of the inputs that are started before it.
         let (mut new, seq) = (Slots::new(), self.space.read().seq());
         for (name, loaded) in files {
-            let slot =
-                self.update(&name, old.get(&name).cloned().unwrap_or_default(), loaded, seq).await;
+            let slot = old.get(&name).cloned().unwrap_or_default();
+            let slot = self.update(&name, (slot, stale.contains(&name)), loaded, seq).await;
             new.insert(name, slot);
         }
         let running: Vec<Arc<Running>> =
@@ -112,10 +118,7 @@ impl Supervisor {
     /// None if the folder cannot be read, in which case all stays as it is.
     fn read_files(&self) -> Option<BTreeMap<String, Result<Connector, String>>> {
         let paths = files_or_none(&self.folder)?;
-        let load = |path: &PathBuf| {
-            (name_of(path), Connector::load(path, self.zone).map_err(|fault| fault.to_string()))
-        };
-        let mut files: BTreeMap<_, _> = paths.iter().map(load).collect();
+        let mut files = BTreeMap::from_iter(paths.iter().map(|it| (name_of(it), self.load(it))));
         // An id stays with the file that is running under it, so a copy cannot take it over.
         let running = self.slots().into_iter().filter(|(name, _)| files.contains_key(name));
         let mut owners: BTreeMap<Text, String> = running
@@ -134,10 +137,38 @@ impl Supervisor {
         Some(files)
     }
 
+    fn load(&self, path: &Path) -> Result<Connector, String> {
+        let connector = Connector::load(path, self.zone).map_err(|fault| fault.to_string())?;
+        let embeds = connector.file.mqtt.as_ref().is_some_and(|mqtt| mqtt.is_embedded())
+            || connector.file.forward.iter().any(|forward| forward.is_embedded(&connector));
+        match embeds && !self.may_embed {
+            true => Err(format!(
+                "{}: url: only the default space has the embedded broker",
+                path.display()
+            )),
+            false => Ok(connector),
+        }
+    }
+
+    /// Discovery holds in memory what an erasure has just deleted, so it has to load afresh. A
+    /// connector whose file is broken could not start again, and is left until that is mended.
+    pub(super) async fn restart_discovery(&self, ids: &[Text]) {
+        let discovers = |running: &Arc<Running>| {
+            let Connector { id, file, .. } = running.connector();
+            ids.contains(id) && file.mqtt.as_ref().is_some_and(|mqtt| mqtt.discovers())
+        };
+        let mut stale = self.slots();
+        stale
+            .retain(|_, slot| slot.fault.is_none() && slot.running.as_ref().is_some_and(discovers));
+        if !stale.is_empty() {
+            self.reload_and_restart(&Vec::from_iter(stale.into_keys())).await;
+        }
+    }
+
     async fn update(
         &self,
         name: &str,
-        old: Slot,
+        (old, is_stale): (Slot, bool),
         loaded: Result<Connector, String>,
         seq: u64,
     ) -> Slot {
@@ -148,7 +179,7 @@ impl Supervisor {
         if old
             .running
             .as_ref()
-            .is_some_and(|running| running.connector().digest == connector.digest)
+            .is_some_and(|running| running.connector().digest == connector.digest && !is_stale)
         {
             return Slot { fault: None, ..old };
         }

@@ -31,22 +31,18 @@ pub struct Changes {
 
 impl Changes {
     pub fn new(folder: &Path) -> Changes {
-        let changed = Arc::new(Notify::new());
-        let signal = changed.clone();
-        let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
-            // Reading the files is an event too, and must not cause another reading.
-            if !event.is_ok_and(|event| event.kind.is_access()) {
-                signal.notify_one();
-            }
-        });
-        let mut changes =
-            Changes { folder: folder.into(), changed, watcher: watcher.ok(), is_watching: false };
+        let (folder, changed) = (folder.into(), Arc::default());
+        let mut changes = Changes { folder, changed, watcher: None, is_watching: false };
         changes.watch();
         changes
     }
 
-    /// Is done each round, since the folder may have been made or replaced.
+    /// Is done each round, since the folder may have been made or replaced. A watcher costs a
+    /// thread and one of the system's few, so a space without the folder has none.
     fn watch(&mut self) {
+        if self.watcher.is_none() && self.folder.exists() {
+            self.watcher = watcher(self.changed.clone());
+        }
         let watcher = self.watcher.as_mut();
         self.is_watching =
             watcher.is_some_and(|it| it.watch(&self.folder, RecursiveMode::NonRecursive).is_ok());
@@ -65,6 +61,16 @@ impl Changes {
             sleep(SETTLE).await;
         }
     }
+}
+
+fn watcher(changed: Arc<Notify>) -> Option<RecommendedWatcher> {
+    let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+        // Reading the files is an event too, and must not cause another reading.
+        if !event.is_ok_and(|event| event.kind.is_access()) {
+            changed.notify_one();
+        }
+    });
+    watcher.ok()
 }
 
 /// None if the folder cannot be read, in which case all should stay as it is.

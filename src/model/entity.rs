@@ -4,7 +4,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Ability, Flags, Helper, Id, Json, State, Text, Timestamp, is_default};
+use super::{Ability, Flags, Helper, Id, Json, Source, State, Text, Timestamp, is_default};
 
 /// The kinds that the hub itself gives a meaning to.
 pub mod kind {
@@ -52,6 +52,10 @@ pub struct Record {
     pub created_at: Timestamp,
     /// The connector that brought it into the graph.
     pub made_by: Option<Text>,
+    pub source: Option<Arc<Source>>,
+    pub verified_at: Option<Timestamp>,
+    /// What it was merged into, or that it stood alone again, by when that was recorded.
+    pub merges: Vec<(Timestamp, Option<Id>)>,
     pub description: Arc<Description>,
     /// The user's name for it, which outlasts the source's.
     pub own_name: Option<Text>,
@@ -102,11 +106,29 @@ impl Entity {
     }
 
     pub fn status(&self) -> Status {
-        match (self.forgotten, &self.archived) {
+        match (self.forgotten, self.archived.is_some() || self.is_merged()) {
             (true, _) => Status::Forgotten,
-            (false, Some(_)) => Status::Archived,
-            (false, None) => Status::Active,
+            (false, true) => Status::Archived,
+            (false, false) => Status::Active,
         }
+    }
+
+    pub fn merged_into(&self, known_at: Timestamp) -> Option<Id> {
+        self.merges.iter().rfind(|(at, _)| *at <= known_at)?.1
+    }
+
+    pub fn is_merged(&self) -> bool {
+        self.merged_into(Timestamp::MAX).is_some()
+    }
+
+    /// A connector feeds it, or it is a helper.
+    pub fn is_live(&self) -> bool {
+        !self.bindings.is_empty() || self.helper.is_some()
+    }
+
+    /// An agent made it, and no owner has verified it.
+    pub fn is_agents(&self) -> bool {
+        self.source.as_ref().is_some_and(|it| it.agent.is_some()) && self.verified_at.is_none()
     }
 
     /// It lives on as the entity that it replaced.
@@ -251,6 +273,8 @@ pub enum ArchiveReason {
     ConnectorRemoved,
     /// It lives on as the entity that it replaced.
     Joined,
+    /// It is part of another entity, until that is undone.
+    Merged,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize, ToSchema)]

@@ -1,11 +1,13 @@
 use std::sync::Arc;
 
+use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    Absence, ArchiveReason, Cause, Claim, Description, Helper, Id, Json, Nature, Notice, Outcome,
-    Part, Source, State, Text, Timestamp, is_default,
+    Absence, ArchiveReason, Assertion, Cause, Claim, ConversationSettings, Description, Doubt,
+    Helper, Id, Json, Nature, Notice, Outcome, Part, Predicate, Proposal, Rating, RecordType,
+    Source, State, Text, Timestamp, Verdict, is_default,
 };
 
 /// One entry of the log.
@@ -31,6 +33,22 @@ pub enum Change {
     Identified {
         entity: Id,
         handle: Text,
+    },
+    Unidentified {
+        entity: Id,
+        handle: Text,
+    },
+    /// All that is said of the entity is read as said of the other, at every time.
+    Merged {
+        entity: Id,
+        into: Id,
+    },
+    Unmerged {
+        entity: Id,
+    },
+    /// A person vouches for it.
+    Verified {
+        entity: Id,
     },
     /// A connector feeds the entity under this key.
     Bound {
@@ -102,6 +120,9 @@ pub enum Change {
     FactAsserted {
         fact: Id,
         claim: Box<Claim>,
+        /// The fact that it corrects, which has just been retracted.
+        #[serde(default, skip_serializing_if = "is_default")]
+        supersedes: Option<Id>,
     },
     /// The fact was true, until the event's `valid_at`.
     FactEnded {
@@ -110,6 +131,53 @@ pub enum Change {
     /// The fact was never true.
     FactRetracted {
         fact: Id,
+    },
+    FactVerified {
+        fact: Id,
+    },
+    MemoryRated {
+        fact: Id,
+        rating: Rating,
+    },
+    /// The date that the fact holds has had its reminder for this occurrence.
+    Reminded {
+        fact: Id,
+        due: NaiveDate,
+    },
+    Suggested {
+        suggestion: Id,
+        proposal: Box<Proposal>,
+        reason: Doubt,
+    },
+    Resolved {
+        suggestion: Id,
+        verdict: Verdict,
+        /// The fact or entity that came of it.
+        #[serde(default, skip_serializing_if = "is_default")]
+        outcome: Option<Id>,
+    },
+    PredicateDeclared {
+        predicate: Text,
+        declaration: Predicate,
+    },
+    /// None removes the user's definition.
+    RecordTypeDefined {
+        kind: Text,
+        definition: Option<RecordType>,
+    },
+    ConversationSet {
+        /// The same each time, so that an erasure need not spell out the conversation's own id.
+        entry: Id,
+        conversation: Text,
+        settings: Box<ConversationSettings>,
+    },
+    /// No event about these is left before this one.
+    Erased {
+        items: Vec<Id>,
+        /// Earlier notifications had dropped out of the list, and the room that this makes does
+        /// not bring them back in a replay.
+        #[serde(default, skip_serializing_if = "is_default")]
+        oldest_notification: Option<Id>,
     },
     KindTagged {
         kind: Text,
@@ -180,10 +248,12 @@ pub enum Track {
     Action,
     /// The rules that it set off.
     Rule,
+    /// Facts at either end of which it is. The graph has these, so they are not stored apart.
+    Fact,
 }
 
 impl Track {
-    pub const ALL: [Track; 6] = {
+    pub const STORED: [Track; 6] = {
         use Track::{Action, Attributes, Availability, Entity, Rule, State};
         [State, Attributes, Availability, Entity, Action, Rule]
     };
@@ -198,6 +268,10 @@ impl Change {
             Change::Availability { entity, .. } => Some((*entity, Track::Availability)),
             Change::Created { entity, .. }
             | Change::Identified { entity, .. }
+            | Change::Unidentified { entity, .. }
+            | Change::Merged { entity, .. }
+            | Change::Unmerged { entity }
+            | Change::Verified { entity }
             | Change::Bound { entity, .. }
             | Change::Unbound { entity, .. }
             | Change::Replaced { entity, .. }
@@ -215,11 +289,44 @@ impl Change {
             Change::FactAsserted { .. }
             | Change::FactEnded { .. }
             | Change::FactRetracted { .. }
+            | Change::FactVerified { .. }
+            | Change::MemoryRated { .. }
+            | Change::Reminded { .. }
+            | Change::Suggested { .. }
+            | Change::Resolved { .. }
+            | Change::PredicateDeclared { .. }
+            | Change::RecordTypeDefined { .. }
+            | Change::ConversationSet { .. }
+            | Change::Erased { .. }
             | Change::KindTagged { .. }
             | Change::Reachability { .. }
             | Change::EffectFailed { .. }
             | Change::Notified { .. }
             | Change::Dismissed { .. } => None,
+        }
+    }
+
+    /// The fact that this states or changes.
+    pub fn fact(&self) -> Option<Id> {
+        match self {
+            Change::FactAsserted { fact, .. }
+            | Change::FactEnded { fact }
+            | Change::FactRetracted { fact }
+            | Change::FactVerified { fact }
+            | Change::MemoryRated { fact, .. }
+            | Change::Reminded { fact, .. } => Some(*fact),
+            _ => None,
+        }
+    }
+
+    /// The entity, fact, suggestion or conversation whose story this is part of.
+    pub fn item(&self) -> Option<Id> {
+        match self {
+            Change::Suggested { suggestion, .. } | Change::Resolved { suggestion, .. } => {
+                Some(*suggestion)
+            }
+            Change::ConversationSet { entry, .. } => Some(*entry),
+            _ => self.fact().or(self.track().map(|(entity, _)| entity)),
         }
     }
 
@@ -252,6 +359,12 @@ impl Change {
             Change::Described { description, .. } => &description.name,
             Change::ActionRequested { data, .. } => data.text(),
             Change::Notified { notice, .. } => &notice.message,
+            Change::Suggested { proposal, .. } => match &**proposal {
+                Proposal::Fact(Assertion { claim, .. }) => {
+                    claim.value.as_ref().map_or("", Json::text)
+                }
+                _ => "",
+            },
             _ => "",
         };
         size_of::<Event>() + text.len()

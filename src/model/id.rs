@@ -9,7 +9,7 @@ use super::{Text, Timestamp};
 
 const SCATTER_BITS: u32 = 20;
 
-/// Names an entity or a fact for good. Ids sort in the order of their making.
+/// Names an entity, a fact or anything else for good. Ids sort in the order of their making.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, ToSchema)]
 #[serde(try_from = "Text")]
 #[schema(value_type = String)]
@@ -18,6 +18,9 @@ pub struct Id(pub u64);
 impl Id {
     pub const MIN: Id = Id(0);
     pub const MAX: Id = Id(u64::MAX);
+
+    /// The last event that can make anything.
+    pub const SEQ_MAX: u64 = u64::MAX >> SCATTER_BITS;
 
     /// The id of what the event `seq` makes. The low bits are scattered, so that a mistyped id,
     /// or one from another log, names nothing.

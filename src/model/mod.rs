@@ -3,6 +3,7 @@
 //! Invariant: the serde names of [`Change`], and of all that it holds, are the stored format.
 //! Fields and variants can be added; none is renamed or removed.
 
+mod access;
 mod action;
 pub mod calendar;
 mod entity;
@@ -10,22 +11,29 @@ mod event;
 mod fact;
 mod helper;
 mod id;
+mod memory;
 mod notice;
 mod observation;
+mod record;
 mod source;
+mod suggestion;
 mod time;
 mod value;
 mod via;
 
+pub use access::*;
 pub use action::*;
 pub use entity::*;
 pub use event::*;
 pub use fact::*;
 pub use helper::*;
 pub use id::*;
+pub use memory::*;
 pub use notice::*;
 pub use observation::*;
+pub use record::*;
 pub use source::*;
+pub use suggestion::*;
 pub use time::*;
 pub use value::*;
 pub use via::*;

@@ -167,7 +167,7 @@ pub struct Mention {
     pub kind: Text,
     pub key: Text,
     pub name: Option<Text>,
-    pub email: Option<Text>,
+    pub addresses: Addresses,
     /// Other keys that the connector has for it. Mentions that share any key are of one entity.
     pub aliases: Vec<Text>,
     /// From a mirror, the keys that a connector which has it directly would use.
@@ -176,4 +176,13 @@ pub struct Mention {
     pub area: Option<Text>,
     /// Values by predicate, such as a device's model.
     pub facts: Vec<(Text, Json)>,
+}
+
+/// What makes a contact the same one, whoever mentions it.
+#[derive(Clone, Debug, Default, Hash, PartialEq)]
+pub struct Addresses {
+    pub email: Option<Text>,
+    pub phone: Option<Text>,
+    /// A service and an account there, such as `github:ana`.
+    pub handle: Option<Text>,
 }

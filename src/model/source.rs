@@ -1,13 +1,16 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
-use super::{Id, Json, Text};
+use super::{Id, Json, Speaker, Text};
 
 const RULE: &str = "rule";
+const CONVERSATION: &str = "conversation";
+const DERIVED_FROM: &str = "derived_from";
 
 /// The kind of place that something was learned from.
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, Eq, Hash, PartialEq, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
     Chat,
@@ -18,27 +21,50 @@ pub enum Origin {
     UserInput,
 }
 
+impl Origin {
+    /// From 0 to 1. Whatever a person has verified is as reliable as what they entered.
+    pub fn reliability(self, is_verified: bool) -> f64 {
+        match if is_verified { Origin::UserInput } else { self } {
+            Origin::UserInput => 1.0,
+            Origin::Event => 0.9,
+            Origin::Tool => 0.85,
+            Origin::Document => 0.8,
+            Origin::Chat => 0.7,
+            Origin::System => 0.6,
+        }
+    }
+}
+
 /// Who or what said it.
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Deserialize, Eq, Hash, PartialEq, Serialize)]
 #[serde(try_from = "BTreeMap<Text, Json>")]
 pub struct Source {
     pub origin: Origin,
     /// The id of the connector that observed it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub connector: Option<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<Text>,
+    /// How it reached the hub.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub channel: Option<Text>,
+    /// The name of the agent's token that wrote it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<Text>,
     /// Whatever else points at the evidence, such as a conversation or a page.
     #[serde(flatten)]
     pub references: BTreeMap<Text, Json>,
 }
 
 impl Source {
-    pub fn user() -> Source {
-        Source { origin: Origin::UserInput, connector: None, references: BTreeMap::new() }
+    pub fn of(origin: Origin) -> Source {
+        let references = BTreeMap::new();
+        Source { origin, connector: None, user: None, channel: None, agent: None, references }
     }
 
     /// The hub's own work, such as noticing a silence.
     pub fn hub() -> Source {
-        Source { origin: Origin::System, ..Source::user() }
+        Source::of(Origin::System)
     }
 
     pub fn connector(id: &str) -> Source {
@@ -46,25 +72,68 @@ impl Source {
     }
 
     pub fn rule(name: &str) -> Source {
-        Source { references: [(RULE.into(), Json::of(&name))].into(), ..Source::hub() }
+        Source::hub().with(RULE, &name)
+    }
+
+    /// A named part of the hub's own work.
+    pub fn process(name: &str) -> Source {
+        Source::hub().with("process", &name)
+    }
+
+    pub fn derived_from(self, ids: &[Id]) -> Source {
+        self.with(DERIVED_FROM, &ids)
+    }
+
+    pub fn in_conversation(self, id: &str) -> Source {
+        self.with(CONVERSATION, &id)
+    }
+
+    fn with(mut self, reference: &str, value: &impl Serialize) -> Source {
+        self.references.insert(reference.into(), Json::of(value));
+        self
     }
 
     pub fn rule_name(&self) -> Option<&Json> {
         self.references.get(RULE)
     }
+
+    pub fn conversation(&self) -> Option<Text> {
+        self.references.get(CONVERSATION)?.parse().ok()
+    }
+
+    /// What it was derived from, less whatever is not one of the space's ids.
+    pub fn grounds(&self) -> impl Iterator<Item = Id> + use<> {
+        let listed = self.references.get(DERIVED_FROM).map(|given| {
+            given.parse::<Vec<Text>>().unwrap_or_else(|_| vec![given.to_string().into()])
+        });
+        listed.into_iter().flatten().filter_map(|text| Id::parse(&text))
+    }
+
+    /// An agent speaks for itself, unless it gives the `role` of the one whose words these are.
+    pub fn speaker(&self) -> Speaker {
+        let is_machine = self.agent.is_some() || self.origin == Origin::System;
+        let named = self.references.get("role").and_then(|role| role.parse().ok());
+        named.unwrap_or(if is_machine { Speaker::Assistant } else { Speaker::User })
+    }
 }
 
 // Serde cannot read exact JSON through `flatten`, so the fields are picked out here.
 impl TryFrom<BTreeMap<Text, Json>> for Source {
-    type Error = &'static str;
+    type Error = String;
 
-    fn try_from(mut references: BTreeMap<Text, Json>) -> Result<Source, Self::Error> {
+    fn try_from(mut references: BTreeMap<Text, Json>) -> Result<Source, String> {
         let origin = references.remove("origin").and_then(|origin| origin.parse().ok());
         let origin =
             origin.ok_or("`origin` must be chat, document, tool, event, system or user_input")?;
-        let connector = references.remove("connector").map(|id| id.parse()).transpose();
-        let connector = connector.map_err(|_| "`connector` must be a string")?;
-        Ok(Source { origin, connector, references })
+        let mut text = |name: &str| {
+            let given = references.remove(name).map_or(Ok(None), |json| json.parse());
+            given.map_err(|_| format!("`{name}` must be a string"))
+        };
+        let (connector, user) = (text("connector")?, text("user")?);
+        let (channel, agent) = (text("channel")?, text("agent")?);
+        // An emptied map would keep its node, in each of a million facts.
+        let references = references.into_iter().collect();
+        Ok(Source { origin, connector, user, channel, agent, references })
     }
 }
 

@@ -69,6 +69,8 @@ impl PartialEq for Json {
     }
 }
 
+impl Eq for Json {}
+
 impl Hash for Json {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         self.text().hash(hasher);

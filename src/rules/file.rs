@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::effect::EffectConfig;
 use super::test::RuleTest;
 use super::trigger::{Trigger, TriggerConfig};
-use super::{Rule, Whereabouts, variables};
+use super::{Rule, Whereabouts, reads, variables};
 use crate::connector::file::{Document, Fault, Period, Problem, name_of};
 use crate::connector::mapping::Names;
 use crate::space::{Scene, Selector};
@@ -54,6 +54,7 @@ impl Rule {
         let mut rule = Rule {
             name: name_of(document.path()).into(),
             digest: document.digest(&secrets),
+            reads: reads::predicates_read(document.text()),
             watches: Vec::new(),
             timed: Vec::new(),
             max_age: file.max_age.map_or(MAX_AGE, |age| age.0),

@@ -10,6 +10,7 @@ mod engine;
 mod file;
 mod holds;
 mod lookout;
+mod reads;
 mod rehearsal;
 mod stage;
 mod sun;
@@ -32,6 +33,7 @@ pub use sun::Location;
 
 use crate::connector::file::Secrets;
 use crate::model::Text;
+use crate::space::PredicateSet;
 use crate::template::Value;
 use timed::Timed;
 use watch::Watch;
@@ -51,6 +53,7 @@ pub struct Rule {
     /// Changes when the file does, or a secret that it reads.
     pub digest: u64,
     pub secrets: Secrets,
+    pub reads: PredicateSet,
     watches: Vec<Watch>,
     timed: Vec<Timed>,
     max_age: Duration,

@@ -146,7 +146,11 @@ impl Stage {
     }
 
     fn assert(&mut self, claim: Claim) {
-        self.emit(Change::FactAsserted { fact: self.next_id(), claim: claim.into() });
+        self.emit(Change::FactAsserted {
+            fact: self.next_id(),
+            claim: claim.into(),
+            supersedes: None,
+        });
     }
 
     fn next_id(&self) -> Id {
@@ -158,7 +162,7 @@ impl Stage {
             seq: self.events.len() as u64 + 1,
             recorded_at: self.now,
             valid_at: self.now,
-            source: Source::user().into(),
+            source: Source::hub().into(),
             cause: Cause::Webhook(None),
             change,
         });

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use super::feed::{FeedState, Handover, connector_prefix, note_key};
 use super::receipts::{Book, Receipts};
 use super::{Delivery, Extras, Lookout, Reader, Refusal, Reject, Scene, Shared, Tally, rejects};
-use crate::graph::{Draft, Graph, Past, Presences, Stamp};
+use crate::graph::{Draft, Graph, Past, Presences, Scope, Scrub, Stamp};
 use crate::model::{
     Arrival, AsOf, Cause, Event, Id, Json, Observation, Source, Text, Timestamp, Track,
 };
@@ -29,6 +29,8 @@ pub(super) struct Batch {
     /// How many of them the lookout has seen.
     shown: usize,
     pub state: StateChanges,
+    /// The erasures among them.
+    pub scrubs: Vec<Arc<Scrub>>,
     /// The size of `events`, and of the notes in `state`.
     bytes: usize,
     pub tallies: Arc<HashMap<Text, Tally>>,
@@ -48,6 +50,7 @@ impl Batch {
             shown: 0,
             bytes: 0,
             state: StateChanges::new(),
+            scrubs: Vec::new(),
             tallies: committed.tallies,
             has_durable_state: false,
             receipts: HashMap::default(),
@@ -220,12 +223,16 @@ impl Batch {
     pub fn show(&mut self, lookout: &mut Option<Box<dyn Lookout>>) {
         let events = &self.events[std::mem::replace(&mut self.shown, self.events.len())..];
         if let Some(lookout) = lookout.as_mut().filter(|_| !events.is_empty()) {
-            lookout.see(events, &Reader::new(self.shared.clone()).scene(None), &self.scene());
+            lookout.see(
+                events,
+                &Reader::new(self.shared.clone(), Scope::everything()).scene(None),
+                &self.scene(),
+            );
         }
     }
 
     pub fn scene(&self) -> Scene {
-        let mut reader = Reader::new(self.shared.clone());
+        let mut reader = Reader::new(self.shared.clone(), Scope::everything());
         reader.committed.graph = self.graph.clone();
         reader.scene(None)
     }
@@ -248,10 +255,12 @@ impl Batch {
     }
 
     /// Shows readers the graph and the counts. No event may be pending.
-    pub fn publish(&self) {
+    pub fn publish(&mut self) {
         assert!(self.events.is_empty(), "only what is durable is shown");
         let mut committed = self.shared.committed.write();
         committed.tallies = self.tallies.clone();
+        committed.erasures += self.scrubs.len() as u64;
+        committed.scrubs.append(&mut self.scrubs);
         if committed.graph.seq != self.graph.seq {
             // Freeing the old graph can take a while, and need not hold readers up.
             let _old = std::mem::replace(&mut committed.graph, self.graph.clone());

@@ -166,9 +166,15 @@ impl Feed {
     }
 }
 
+pub(super) const CONNECTORS: &str = "connector/";
+
+/// Begins the names of JSON notes about entities, which are erased with them. Such a note holds
+/// their keys as strings, or has one as its name after one more slash.
+pub(super) const ENTITY_NOTES: &str = "discovery/";
+
 /// Everything operational about a connector is stored under this prefix.
 pub(super) fn connector_prefix(connector: &str) -> String {
-    format!("connector/{connector}/")
+    format!("{CONNECTORS}{connector}/")
 }
 
 pub(super) fn note_key(connector: &str, name: &str) -> String {

@@ -5,12 +5,16 @@ mod allocator;
 mod batch;
 mod checkpointer;
 pub mod clock;
+mod erasure;
+mod export;
 mod feed;
+mod import;
 mod reader;
 mod receipts;
 mod rejects;
 mod replay;
 mod scene;
+mod tokens;
 mod upkeep;
 mod view;
 mod writer;
@@ -24,28 +28,30 @@ use foldhash::HashMap;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{oneshot, watch};
 
+pub use export::Export;
 pub use feed::{Delivery, Extras, Feed, Note, Ticket};
-pub use reader::{EntityFilter, FactFilter, HistoryFilter, Page, Reader, StatisticsFilter, When};
-pub use reader::{Occurrence, OccurrenceCursor, OccurrenceFilter, StoredSeries};
-pub use reader::{PairView, ReplacementView};
+pub use import::{ImportError, Staged};
+pub use reader::*;
 pub use receipts::Receipt;
 pub use rejects::Reject;
 pub use replay::Progress;
 pub use scene::{Lookout, Scene};
+pub use tokens::Token;
 pub use upkeep::{rebuild, verify};
 pub use view::*;
 
 pub use crate::graph::calendar;
 pub use crate::graph::statistics::{Bucket, Every, Period, first_moment};
 pub use crate::graph::{
-    Command, Dispatch, Edit, Effect, Fired, Firing, HelperEdit, Link, Refusal, Selector, Setting,
-    Spark, Step, Targets, Wish, fold,
+    Actor, Command, ConversationEdit, Correction, Dispatch, Edit, Effect, Fired, Firing,
+    HelperEdit, Link, MemoryEdit, PredicateSet, Refusal, Scope, Selector, Setting, Spark,
+    Statement, Step, Target, Targets, Values, Wish, fold,
 };
-use crate::graph::{Graph, Presences};
+use crate::graph::{Graph, Presences, Scrub};
 use crate::model::{Cause, Id, Source, Text, Timestamp};
-pub use crate::store::{DataFolder, write_private};
+pub use crate::store::{DEFAULT_SPACE, DataFolder, check_space_name, write_private};
 use crate::store::{History, Log};
-use writer::{Job, Writer};
+use writer::{Job, Order, Writer};
 
 /// A full queue slows whoever is sending.
 const QUEUED_JOBS_MAX: usize = 16;
@@ -57,6 +63,8 @@ pub enum WriteError {
     /// Nothing was acknowledged. Trying again later may work.
     #[error("the change could not be stored: {0}")]
     Unavailable(Arc<str>),
+    #[error("it is hidden for good, but is still on the disk, and the hub keeps trying: {0}")]
+    Unfinished(Arc<str>),
 }
 
 type Outcome = Result<Vec<Id>, WriteError>;
@@ -78,6 +86,10 @@ struct Committed {
     storage_error: Option<Arc<str>>,
     /// How many batches have been dropped.
     epoch: u64,
+    /// The erasures that have not reached all of the disk. Readers apply them to the log.
+    scrubs: Vec<Arc<Scrub>>,
+    /// How often those have been added to.
+    erasures: u64,
 }
 
 struct Shared {
@@ -88,23 +100,34 @@ struct Shared {
     /// The name of each connector whose id is not its name.
     connector_names: RwLock<HashMap<Text, Text>>,
     last_seq: watch::Sender<u64>,
+    /// Why the latest attempt to finish erasures failed, if it did.
+    erasure_attempts: watch::Sender<Option<Arc<str>>>,
 }
 
 #[derive(Clone)]
 pub struct Space {
     shared: Arc<Shared>,
     jobs: flume::Sender<Job>,
+    /// When its last event was recorded before it was opened. None if it is new.
+    pub last_ran: Option<Timestamp>,
 }
 
 impl Space {
     /// Loads the checkpoint, replays the log's tail and starts the writer.
     pub fn open(folder: &Path, commit_interval: Duration) -> anyhow::Result<Space> {
         let loaded = replay::load(folder, &mut |_, _| {})?;
+        let last_ran = (loaded.graph.seq > 0).then_some(loaded.graph.recorded_at);
+        let scrubs = erasure::pending(&loaded.log)?;
         let shared = Arc::new(Shared {
+            erasure_attempts: watch::Sender::new(None),
             log: loaded.log,
             history: loaded.history,
             last_seq: watch::Sender::new(loaded.graph.seq),
-            committed: RwLock::new(Committed { graph: loaded.graph, ..Committed::default() }),
+            committed: RwLock::new(Committed {
+                graph: loaded.graph,
+                scrubs,
+                ..Committed::default()
+            }),
             presences: Mutex::default(),
             connector_names: RwLock::default(),
         });
@@ -116,25 +139,39 @@ impl Space {
                 std::process::abort();
             }
         })?;
-        Ok(Space { shared, jobs })
+        Ok(Space { shared, jobs, last_ran })
     }
 
-    /// A view of all that is durable now.
+    /// A view of all that is durable now, for the hub's own work.
     pub fn read(&self) -> Reader {
-        Reader::new(self.shared.clone())
+        self.read_within(&Scope::everything())
+    }
+
+    pub fn read_within(&self, scope: &Scope) -> Reader {
+        Reader::new(self.shared.clone(), scope.clone())
     }
 
     /// Answers once the change is durable and visible, with the ids of what was written.
     pub async fn execute(&self, command: Command, source: Source, cause: Cause) -> Outcome {
-        self.submit(|reply| Job::Execute { command, source, cause, epoch: None, reply }).await.await
+        self.order(Order { command, source, cause, actor: None }, None).await
+    }
+
+    /// For a command from outside, which can name only what its sender may see.
+    pub async fn execute_for(
+        &self,
+        actor: Actor,
+        command: Command,
+        source: Source,
+        cause: Cause,
+    ) -> Outcome {
+        self.order(Order { command, source, cause, actor: Some(actor) }, None).await
     }
 
     /// For a command that rests on a scene, which may show more than is committed. It is stored
     /// along with all of that, or not at all.
     pub async fn execute_after(&self, scene: &Scene, command: Command) -> Outcome {
         let (source, cause) = (Source::hub(), Cause::Timer(Text::default()));
-        let epoch = Some(scene.epoch());
-        self.submit(|reply| Job::Execute { command, source, cause, epoch, reply }).await.await
+        self.order(Order { command, source, cause, actor: None }, Some(scene.epoch())).await
     }
 
     /// All that has been decided, committed or not, once the lookout has seen it.
@@ -180,6 +217,10 @@ impl Space {
     /// Commits what is pending, writes a checkpoint and closes the files.
     pub async fn close(&self) -> Result<(), WriteError> {
         self.submit(Job::Stop).await.await.map(drop)
+    }
+
+    async fn order(&self, order: Order, epoch: Option<u64>) -> Outcome {
+        self.submit(|reply| Job::Execute { order: order.into(), epoch, reply }).await.await
     }
 
     async fn submit(&self, job: impl FnOnce(oneshot::Sender<Outcome>) -> Job) -> Ticket {

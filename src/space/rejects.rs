@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::feed::connector_prefix;
+use super::feed::{CONNECTORS, connector_prefix};
 use crate::model::{Cause, Json, Timestamp};
 use crate::space::clock;
 use crate::store::{Log, StateChanges};
@@ -48,6 +48,12 @@ impl Reject {
 
 fn prefix(connector: &str) -> String {
     format!("{}rejects/", connector_prefix(connector))
+}
+
+/// Whose reject is stored under a key, if one is.
+pub(super) fn connector_of(key: &str) -> Option<&str> {
+    let (connector, rest) = key.strip_prefix(CONNECTORS)?.split_once('/')?;
+    rest.starts_with("rejects/").then_some(connector)
 }
 
 /// Newest first.

@@ -36,6 +36,7 @@ pub fn views_file(space: &Path) -> PathBuf {
 }
 
 pub fn load(space: &Path, progress: Progress) -> Result<Loaded> {
+    super::import::tidy(space)?;
     unless_damaged(&log_folder(space), || catch_up(space, progress))
 }
 

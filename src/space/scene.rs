@@ -5,8 +5,8 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::{Fired, Occurrence, Reader, Refusal, Selector, Wish};
-use crate::graph::{Graph, Placement, Targets};
-use crate::model::{AsOf, Change, Entity, Event, Fact, Id, Live, Timestamp, Track};
+use crate::graph::{Graph, Placement, Scope, Targets};
+use crate::model::{AsOf, Change, Control, Entity, Event, Fact, Id, Live, Timestamp, Track};
 use crate::store::{Row, Window};
 
 const ROWS_PER_READ: usize = 256;
@@ -101,7 +101,7 @@ impl Scene {
     }
 
     pub fn targets(&self, wish: &Wish) -> Result<Targets, Refusal> {
-        self.graph().targets(wish, self.present())
+        self.graph().targets(wish, self.present(), (&Scope::everything(), Control::All))
     }
 
     /// A rule's latest, newest first. In the past it is taken never to have fired.

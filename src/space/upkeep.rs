@@ -4,7 +4,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::replay::{self, Progress, log_folder, views_file};
+use super::replay::{self, Loaded, Progress, log_folder, views_file};
+use super::{erasure, import};
 use crate::graph::Graph;
 use crate::store::{Digests, History, Log, Views, unless_damaged};
 
@@ -12,7 +13,11 @@ const ADVICE: &str = "`cairn rebuild` derives the views again";
 
 /// Reads the whole log, replays it, and compares the outcome with the stored views.
 pub fn verify(space: &Path, progress: Progress) -> Result<u64> {
-    Log::check_files(&log_folder(space))?;
+    check_files(space)?;
+    // Until then, the views and the log may rightly differ.
+    if !erasure::pending(&Log::open(&log_folder(space))?)?.is_empty() {
+        settle(replay::load(space, &mut |_, _| {})?)?;
+    }
     let log = Log::open(&log_folder(space))?;
     let unreadable = || format!("the views cannot be read ({ADVICE})");
     let (views, stored) = Views::open(&views_file(space)).with_context(unreadable)?;
@@ -43,12 +48,24 @@ pub fn verify(space: &Path, progress: Progress) -> Result<u64> {
     Ok(previous.0)
 }
 
-/// Discards the views and derives them again. The log, with its operational state, is only read.
+/// Discards the views and derives them again. The log is only read, unless an erasure was cut short.
 pub fn rebuild(space: &Path, progress: Progress) -> Result<u64> {
-    Log::check_files(&log_folder(space))?;
+    check_files(space)?;
     Views::discard(&views_file(space))?;
-    let loaded = replay::load(space, progress)?;
-    loaded.history.freeze();
-    loaded.history.checkpoint(&loaded.graph)?;
-    Ok(loaded.graph.seq)
+    settle(replay::load(space, progress)?)
+}
+
+fn check_files(space: &Path) -> Result<()> {
+    import::tidy(space)?;
+    Log::check_files(&log_folder(space))
+}
+
+/// Writes a checkpoint, and finishes any erasure.
+fn settle(Loaded { log, history, graph, .. }: Loaded) -> Result<u64> {
+    history.freeze();
+    match &erasure::pending(&log)?[..] {
+        [] => history.checkpoint(&graph)?,
+        scrubs => erasure::finish((&log, &history, &graph), scrubs, &false.into())?,
+    }
+    Ok(graph.seq)
 }

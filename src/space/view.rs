@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::FactView;
 use crate::model::{
-    Absence, ArchiveReason, Argument, Category, Event, Fact, Flag, Id, Json, Nature, Outcome,
-    Priority, State, Status, Timestamp, Track,
+    Absence, ArchiveReason, Argument, Category, Event, Flag, Id, Json, Nature, Outcome, Priority,
+    State, Status, Timestamp, Track,
 };
 
 #[derive(Debug, Deserialize, Serialize, ToSchema)]
@@ -40,8 +41,25 @@ pub struct EntityView {
     /// A helper's type and rules.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub helper: Option<Json>,
+    /// A contact's first address.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub email: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub emails: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub phones: Vec<String>,
+    /// Such as `github:ana`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub handles: Vec<String>,
+    /// It is the contact of the space's own user.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_user: bool,
+    /// The entity that stands for it, while it is archived as `merged`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merged_into: Option<Id>,
+    /// Those that are merged into it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub merged: Vec<Id>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub archived_because: Option<ArchiveReason>,
     /// For one that was archived as `joined`, the connector that had brought it.
@@ -53,6 +71,11 @@ pub struct EntityView {
     /// Its connector marks its text for search by meaning.
     pub index: bool,
     pub created_at: Timestamp,
+    /// Who or what first spoke of it. Null if only facts about it are in the caller's scope.
+    pub source: Option<Json>,
+    /// From 0 to 1: its origin's, or 1 once it is verified.
+    pub reliability: Option<f64>,
+    pub verified_at: Option<Timestamp>,
 }
 
 #[derive(Debug, Deserialize, Serialize, ToSchema)]
@@ -105,39 +128,6 @@ pub struct ActionView {
 }
 
 #[derive(Debug, Deserialize, Serialize, ToSchema)]
-#[schema(as = Fact)]
-pub struct FactView {
-    pub id: Id,
-    pub subject: Id,
-    pub predicate: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub value: Option<Json>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub object: Option<Id>,
-    pub valid_from: Timestamp,
-    pub valid_to: Option<Timestamp>,
-    pub recorded_at: Timestamp,
-    /// `origin`, and whatever references were given with it.
-    pub source: Json,
-}
-
-impl FactView {
-    pub(super) fn of(fact: &Fact, known_at: Timestamp) -> FactView {
-        FactView {
-            id: fact.id,
-            subject: fact.claim.subject,
-            predicate: fact.claim.predicate.to_string(),
-            value: fact.claim.value.clone(),
-            object: fact.claim.object,
-            valid_from: fact.valid_from,
-            valid_to: fact.valid_to(known_at),
-            recorded_at: fact.recorded_at,
-            source: Json::of(&fact.source),
-        }
-    }
-}
-
-#[derive(Debug, Deserialize, Serialize, ToSchema)]
 #[schema(as = Notification)]
 pub struct NotificationView {
     pub id: Id,
@@ -148,7 +138,7 @@ pub struct NotificationView {
     pub message: String,
     pub priority: Priority,
     pub tags: Vec<String>,
-    /// The entity that set its rule off.
+    /// The entity that set its rule off, or the record that it reminds of.
     pub about: Option<Id>,
     pub rule: Option<String>,
     pub dismissed_at: Option<Timestamp>,
@@ -172,9 +162,12 @@ pub struct HistoryView {
     pub available: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unavailable_because: Option<Json>,
-    /// What happened to the entity itself, an action or a rule, under the name of its event type.
+    /// What happened to the entity itself, an action, a rule or a fact, under the name of its event type.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change: Option<Json>,
+    /// The fact that the `change` asserted, ended or retracted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fact: Option<FactView>,
 }
 
 /// An event of the log. Its other fields depend on its `type`.
@@ -187,6 +180,8 @@ pub struct EventView {
     pub recorded_at: Timestamp,
     pub valid_at: Timestamp,
     pub source: Json,
+    /// Null for a restricted scope.
+    #[schema(value_type = Option<Json>, required)]
     pub cause: Json,
     #[serde(flatten)]
     #[schema(value_type = BTreeMap<String, Value>)]

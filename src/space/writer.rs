@@ -14,8 +14,8 @@ use super::allocator::Trimmer;
 use super::batch::Batch;
 use super::checkpointer::Checkpointer;
 use super::feed::{FeedState, Handover};
-use super::{Command, Link, Lookout, Outcome, QUEUED_JOBS_MAX, Scene, Shared, WriteError, replay};
-use crate::graph::Draft;
+use super::{Lookout, Outcome, QUEUED_JOBS_MAX, Scene, Shared, WriteError, erasure, replay};
+use crate::graph::{Actor, Command, Draft, Link, Target};
 use crate::model::{Cause, Source, Text};
 
 const TICK: Duration = Duration::from_millis(500);
@@ -25,12 +25,49 @@ const PRESENCE_INTERVAL: Duration = Duration::from_secs(600);
 
 type Reply = oneshot::Sender<Outcome>;
 
+pub(super) struct Order {
+    pub command: Command,
+    pub source: Source,
+    pub cause: Cause,
+    pub actor: Option<Actor>,
+}
+
 pub(super) enum Job {
-    Execute { command: Command, source: Source, cause: Cause, epoch: Option<u64>, reply: Reply },
-    Lookout { lookout: Option<Box<dyn Lookout>>, reply: Reply },
-    Feed { feed: Arc<FeedState>, handover: Handover, reply: Reply },
-    Link { connector: Text, link: Link, reply: Reply },
-    ForgetAvailability { connector: Text, reply: Reply },
+    Execute {
+        order: Box<Order>,
+        epoch: Option<u64>,
+        reply: Reply,
+    },
+    Erase {
+        target: Target,
+        source: Source,
+        cause: Cause,
+        reply: Reply,
+    },
+    /// Sets an operational value, or deletes it.
+    Keep {
+        key: String,
+        value: Option<Vec<u8>>,
+        reply: Reply,
+    },
+    Lookout {
+        lookout: Option<Box<dyn Lookout>>,
+        reply: Reply,
+    },
+    Feed {
+        feed: Arc<FeedState>,
+        handover: Handover,
+        reply: Reply,
+    },
+    Link {
+        connector: Text,
+        link: Link,
+        reply: Reply,
+    },
+    ForgetAvailability {
+        connector: Text,
+        reply: Reply,
+    },
     Look(oneshot::Sender<Scene>),
     Stop(Reply),
 }
@@ -86,6 +123,11 @@ impl Writer {
             writer.batch.save_presences(false)?;
             writer.batch.has_durable_state = true;
         }
+        let cause = Cause::Timer("start".into());
+        writer.batch.decide(Source::hub().into(), cause, |draft| draft.own_contact());
+        if !writer.batch.events.is_empty() {
+            writer.batch.commit()?;
+        }
         Ok(writer)
     }
 
@@ -133,8 +175,14 @@ impl Writer {
                 (self.lookout, self.urgent) = (lookout, true);
                 (reply, None, Ok(Vec::new()))
             }
-            Job::Execute { command, source, cause, reply, .. } => {
-                (reply, None, self.if_working(|writer| writer.execute(command, source, cause)))
+            Job::Execute { order, reply, .. } => {
+                (reply, None, self.if_working(|writer| writer.execute(*order)))
+            }
+            Job::Erase { target, source, cause, reply } => {
+                (reply, None, self.if_working(|writer| writer.erase(&target, source, cause)))
+            }
+            Job::Keep { key, value, reply } => {
+                (reply, None, self.if_working(|it| it.keep(key, value)))
             }
             Job::Feed { feed, handover, reply } => {
                 let decided = self.if_working(|writer| writer.take(&feed, handover));
@@ -169,12 +217,13 @@ impl Writer {
         })
     }
 
-    fn execute(&mut self, command: Command, source: Source, cause: Cause) -> Result<Outcome> {
+    fn execute(&mut self, Order { command, source, cause, actor }: Order) -> Result<Outcome> {
         let removed = match &command {
             Command::RemoveConnector(connector) => Some(connector.clone()),
             _ => None,
         };
-        let mut outcome = self.batch.decide(source.into(), cause, |draft| draft.execute(command));
+        let mut outcome =
+            self.batch.decide(source.into(), cause, |draft| draft.execute(command, actor));
         if let Some(connector) = removed {
             // One that only forwards has fed nothing, so the graph does not know it.
             if self.batch.clear_connector(&connector)? {
@@ -184,6 +233,22 @@ impl Writer {
         }
         self.urgent = true;
         Ok(outcome.map_err(WriteError::from))
+    }
+
+    fn erase(&mut self, target: &Target, source: Source, cause: Cause) -> Result<Outcome> {
+        self.urgent = true;
+        match self.batch.decide(source.into(), cause, |draft| draft.erase(target)) {
+            Ok(Some(scrub)) => self.batch.begin_erasure(scrub, &self.shared.log)?,
+            Ok(None) => {}
+            Err(refusal) => return Ok(Err(refusal.into())),
+        }
+        Ok(Ok(Vec::new()))
+    }
+
+    fn keep(&mut self, key: String, value: Option<Vec<u8>>) -> Result<Outcome> {
+        self.batch.state.insert(key, value);
+        (self.batch.has_durable_state, self.urgent) = (true, true);
+        Ok(Ok(Vec::new()))
     }
 
     fn take(&mut self, feed: &FeedState, handover: Handover) -> Result<Outcome> {
@@ -246,9 +311,8 @@ impl Writer {
             }
             reply.send(outcome).ok();
         }
-        if replay::is_checkpoint_due(&self.batch.graph, &self.shared.history, self.checkpointer.seq)
-        {
-            self.checkpointer.start(&self.shared, &self.batch.graph);
+        if self.broken.is_none() {
+            self.checkpointer.attend(&self.shared, &self.batch.graph);
         }
     }
 
@@ -292,6 +356,8 @@ impl Writer {
     fn reload(&mut self) -> Result<()> {
         let Writer { shared, batch, .. } = self;
         shared.log.reopen()?;
+        batch.scrubs = erasure::pending(&shared.log)?;
+        batch.scrubs.retain(|scrub| scrub.seq > batch.graph.seq);
         replay::each_run(&shared.log, batch.graph.seq, &mut |_, _| {}, |events| {
             events.iter().for_each(|event| batch.graph.apply(event));
             shared.history.append(events);
@@ -302,6 +368,7 @@ impl Writer {
     }
 
     fn stop(&mut self) -> Result<()> {
+        self.checkpointer.interrupt();
         self.batch.save_presences(true)?;
         (self.batch.has_durable_state, self.urgent) = (true, true);
         self.settle();
@@ -309,6 +376,7 @@ impl Writer {
             self.checkpointer.start(&self.shared, &self.batch.graph);
         }
         self.checkpointer.finish();
+        self.shared.erasure_attempts.send_replace(Some("the hub is stopping".into()));
         self.shared.history.close();
         self.shared.log.close();
         let error = self.shared.committed.read().storage_error.clone();

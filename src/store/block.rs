@@ -43,14 +43,15 @@ impl Encoder {
         Ok(Encoder { compressor: super::compressor(1)? })
     }
 
-    pub fn encode(&mut self, events: &[Event]) -> Result<Vec<u8>> {
+    /// The block covers all from `first_seq` on, which may be before its first event.
+    pub fn encode(&mut self, first_seq: u64, events: &[Event]) -> Result<Vec<u8>> {
         let mut lines = Vec::with_capacity(events.len() * 128);
         let mut previous: Option<&Event> = None;
         for event in events {
             let same_source = previous.is_some_and(|it| it.source == event.source);
             let same_cause = previous.is_some_and(|it| it.cause == event.cause);
             let line = Line {
-                gap: previous.map_or(0, |it| (event.seq - it.seq - 1).cast_signed()),
+                gap: (event.seq - previous.map_or(first_seq, |it| it.seq + 1)).cast_signed(),
                 after: event.recorded_at.0 - previous.map_or(0, |it| it.recorded_at.0),
                 age: event.recorded_at.0 - event.valid_at.0,
                 source: (!same_source).then_some(Cow::Borrowed(&event.source)),
@@ -61,7 +62,6 @@ impl Encoder {
             lines.push(b'\n');
             previous = Some(event);
         }
-        let first_seq = events.first().map_or(0, |event| event.seq);
         Ok([&[VERSION][..], &first_seq.to_le_bytes(), &self.compressor.compress(&lines)?].concat())
     }
 }

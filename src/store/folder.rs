@@ -11,6 +11,11 @@ use anyhow::{Context, Result, anyhow, bail};
 /// Raised whenever a release stores something that the one before could not read.
 const FORMAT: u32 = 1;
 
+pub const DEFAULT_SPACE: &str = "default";
+
+/// Ends the name of a space's folder while that is being removed.
+const DELETED: &str = ".deleted";
+
 /// A data folder that this process alone is using, until the value is dropped.
 pub struct DataFolder {
     path: PathBuf,
@@ -79,8 +84,57 @@ impl DataFolder {
         &self.path
     }
 
-    pub fn default_space(&self) -> PathBuf {
-        self.path.join("spaces/default")
+    pub fn space(&self, name: &str) -> PathBuf {
+        self.path.join("spaces").join(name)
+    }
+
+    /// The default space comes first, whether or not it has been made yet.
+    pub fn space_names(&self) -> Result<Vec<String>> {
+        let mut names = self.entries_of_spaces()?;
+        names.retain(|name| check_space_name(name).is_ok() && self.space(name).is_dir());
+        names.push(DEFAULT_SPACE.into());
+        names.sort_by_key(|name| (name != DEFAULT_SPACE, name.clone()));
+        names.dedup();
+        Ok(names)
+    }
+
+    /// It stops being a space at once, so that a crash cannot leave half of one.
+    pub fn delete_space(&self, name: &str) -> Result<()> {
+        let doomed = self.space(&format!("{name}{DELETED}"));
+        remove_folder(&doomed)?;
+        rename_durably(&self.space(name), &doomed)?;
+        remove_folder(&doomed)
+    }
+
+    pub fn finish_deletions(&self) -> Result<()> {
+        let mut doomed =
+            self.entries_of_spaces()?.into_iter().filter(|name| name.ends_with(DELETED));
+        doomed.try_for_each(|name| remove_folder(&self.space(&name)))
+    }
+
+    fn entries_of_spaces(&self) -> Result<Vec<String>> {
+        let folder = self.path.join("spaces");
+        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+        let entries =
+            fs::read_dir(&folder).with_context(|| format!("cannot read {}", folder.display()))?;
+        entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
+    }
+}
+
+pub fn check_space_name(name: &str) -> Result<(), &'static str> {
+    let is_plain = name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+    match is_plain && (1..=40).contains(&name.len()) {
+        true => Ok(()),
+        false => Err("must be from 1 to 40 lower-case letters, digits and hyphens"),
+    }
+}
+
+/// A link in it is removed and never followed.
+pub fn remove_folder(path: &Path) -> Result<()> {
+    match fs::remove_dir_all(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        outcome => (outcome.and_then(|()| sync_parent(path)))
+            .with_context(|| format!("cannot remove {}", path.display())),
     }
 }
 
@@ -94,7 +148,7 @@ fn make_private(path: &Path) -> io::Result<()> {
     if fs::read_dir(path)?.all(is_own) {
         fs::set_permissions(path, fs::Permissions::from_mode(0o700))?;
     }
-    DirBuilder::new().recursive(true).mode(0o700).create(path.join("spaces"))
+    Ok(())
 }
 
 /// Replaces a file whole, durably, with one that only its owner can read.
@@ -107,7 +161,7 @@ pub fn write_private(path: &Path, text: &str) -> io::Result<()> {
     rename_durably(&draft, path)
 }
 
-pub(super) fn rename_durably(from: &Path, to: &Path) -> io::Result<()> {
+pub fn rename_durably(from: &Path, to: &Path) -> io::Result<()> {
     fs::rename(from, to)?;
     sync_parent(to)
 }

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use anyhow::Result;
 use foldhash::HashMap;
@@ -12,7 +13,7 @@ use parking_lot::RwLock;
 use super::chunk::{self, Chunk, Row, Span};
 use super::views::{Timeline, Views};
 use crate::graph::Graph;
-use crate::model::{AsOf, Event, Timestamp};
+use crate::model::{AsOf, Event, Id, Timestamp};
 
 /// A row's place on its timeline: by `valid_at`, then by `seq`.
 pub type Position = (Timestamp, u64);
@@ -40,7 +41,7 @@ impl Window {
             && span.first_recorded <= self.known_at
     }
 
-    fn holds<Value>(&self, row: &Row<Value>) -> bool {
+    pub fn holds<Value>(&self, row: &Row<Value>) -> bool {
         (self.first..=self.last).contains(&(row.valid_at, row.seq))
             && row.recorded_at <= self.known_at
     }
@@ -116,6 +117,11 @@ impl History {
         self.views.save(graph, chunks)?;
         self.recent.write().frozen.drain(..frozen.len());
         Ok(())
+    }
+
+    /// Takes entities out of what has been checkpointed, and out of the bytes of its file.
+    pub fn purge(&self, is_erased: &dyn Fn(Id) -> bool, stop: &AtomicBool) -> Result<()> {
+        self.views.purge(is_erased, stop)
     }
 
     /// The row in force at a time.
@@ -210,7 +216,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::model::{Cause, Change, Flags, Id, Source, State, Track};
+    use crate::model::{Cause, Change, Flags, Source, State, Track};
 
     fn event(seq: u64, valid_at: i64) -> Event {
         Event {

@@ -8,17 +8,21 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use anyhow::{Context, Result, bail, ensure};
 use parking_lot::{Mutex, RwLock};
-use redb::{DatabaseError, ReadTransaction, ReadableDatabase, ReadableTable, TableDefinition};
+use redb::{
+    DatabaseError, ReadTransaction, ReadableDatabase, ReadableTable, TableDefinition,
+    WriteTransaction,
+};
 
-use super::block;
 use super::file::{self, RedbFile, unless_damaged};
 use super::folder::{remove_if_present, rename_durably, sync_parent};
+use super::{block, rewrite};
 use crate::model::Event;
 
 /// Blocks of events, by the last `seq` that each covers.
-const BLOCKS: TableDefinition<u64, &[u8]> = TableDefinition::new("blocks");
+pub(super) const BLOCKS: TableDefinition<u64, &[u8]> = TableDefinition::new("blocks");
 const STATE: TableDefinition<&[u8], &[u8]> = TableDefinition::new("state");
 
+const NEXT: &str = "next.new";
 const FILE_BYTES_TO_SEAL: u64 = 64 << 20;
 
 /// redb's pages can be half empty, and its file twice their size.
@@ -38,18 +42,19 @@ pub struct Commit<'a> {
 }
 
 pub struct Log {
-    folder: PathBuf,
+    pub(super) folder: PathBuf,
     bytes_to_seal: u64,
     /// What the operational state takes of a file, as last counted.
     state_bytes: AtomicU64,
-    files: RwLock<Files>,
-    encoder: Mutex<block::Encoder>,
+    pub(super) files: RwLock<Files>,
+    /// Is held throughout an append.
+    pub(super) encoder: Mutex<block::Encoder>,
 }
 
-struct Files {
+pub(super) struct Files {
     /// The first `seq` of each file, in order. The last is the open one's.
-    starts: Vec<u64>,
-    open: RedbFile,
+    pub starts: Vec<u64>,
+    pub open: RedbFile,
 }
 
 impl Log {
@@ -58,6 +63,8 @@ impl Log {
             fs::create_dir_all(folder).with_context(|| file::cannot_open(folder))?;
             folder.ancestors().take(3).try_for_each(sync_parent)?;
         }
+        remove_if_present(&folder.join(rewrite::DRAFT))?;
+        remove_if_present(&folder.join(NEXT))?;
         if starts_in(folder)?.is_empty() {
             start_file(folder, 1, &[])?;
         }
@@ -83,13 +90,16 @@ impl Log {
     }
 
     pub fn append(&self, commit: &Commit) -> Result<()> {
+        let mut encoder = self.encoder.lock();
         self.seal_if_full()?;
+        let mut first = self.last_seq()? + 1;
         self.files.read().open.write(|transaction| {
             if !commit.events.is_empty() {
                 let mut blocks = transaction.open_table(BLOCKS)?;
                 for events in in_blocks(commit.events) {
-                    let block = self.encoder.lock().encode(events)?;
-                    blocks.insert(events[events.len() - 1].seq, block.as_slice())?;
+                    let last = events[events.len() - 1].seq;
+                    blocks.insert(last, encoder.encode(first, events)?.as_slice())?;
+                    first = last + 1;
                 }
             }
             let mut state = transaction.open_table(STATE)?;
@@ -138,32 +148,25 @@ impl Log {
     /// None are given only at the end of the log.
     pub fn read(&self, after: u64, enough: usize) -> Result<Vec<Event>> {
         let files = self.files.read();
-        let next = after.saturating_add(1);
-        let Some(at) = files.starts.iter().rposition(|start| *start <= next) else {
-            bail!(missing(next, files.starts[0] - 1));
-        };
-        let Some(next_start) = files.starts.get(at + 1) else {
-            return read_blocks(&files.open.read()?, next, enough);
-        };
-        let sealed = open_sealed(&file_path(&self.folder, files.starts[at]), false)?;
-        let events = read_blocks(&sealed.begin_read()?, next, enough)?;
-        ensure!(!events.is_empty(), missing(next, next_start - 1));
-        Ok(events)
+        let mut next = after.saturating_add(1);
+        loop {
+            let Some(&start) = files.starts.iter().rfind(|start| **start <= next) else {
+                bail!(missing(next, files.starts[0] - 1));
+            };
+            let (events, unread) =
+                files.in_file(&self.folder, start, |it| read_blocks(it, next, enough))?;
+            // An erasure can leave the rest of a file without events.
+            let Some(end) = files.end_of(start).filter(|_| events.is_empty()) else {
+                return Ok(events);
+            };
+            ensure!(unread > end, missing(unread, end));
+            next = end + 1;
+        }
     }
 
     /// The operational values whose keys begin with `prefix`, in the order of their keys.
     pub fn state(&self, prefix: &str) -> Result<Vec<(String, Vec<u8>)>> {
-        let files = self.files.read();
-        let table = files.open.read()?.open_table(STATE)?;
-        let mut found = Vec::new();
-        for entry in table.range(prefix.as_bytes()..)? {
-            let (key, value) = entry?;
-            if !key.value().starts_with(prefix.as_bytes()) {
-                break;
-            }
-            found.push((String::from_utf8(key.value().into())?, value.value().into()));
-        }
-        Ok(found)
+        self.files.read().state(prefix)
     }
 
     pub fn value(&self, key: &str) -> Result<Option<Vec<u8>>> {
@@ -185,9 +188,39 @@ impl Files {
         let last = starts.last().with_context(|| format!("{} holds no log", folder.display()))?;
         Ok(Files { open: RedbFile::open(&file_path(folder, *last))?, starts })
     }
+
+    /// The last `seq` that a file covers, unless it is the open one.
+    pub fn end_of(&self, start: u64) -> Option<u64> {
+        self.starts.iter().find(|next| **next > start).map(|next| next - 1)
+    }
+
+    pub fn in_file<T>(
+        &self,
+        folder: &Path,
+        start: u64,
+        read: impl FnOnce(&ReadTransaction) -> Result<T>,
+    ) -> Result<T> {
+        match self.end_of(start) {
+            Some(_) => read(&open_sealed(&file_path(folder, start), false)?.begin_read()?),
+            None => read(&self.open.read()?),
+        }
+    }
+
+    pub fn state(&self, prefix: &str) -> Result<Vec<(String, Vec<u8>)>> {
+        let table = self.open.read()?.open_table(STATE)?;
+        let mut found = Vec::new();
+        for entry in table.range(prefix.as_bytes()..)? {
+            let (key, value) = entry?;
+            if !key.value().starts_with(prefix.as_bytes()) {
+                break;
+            }
+            found.push((String::from_utf8(key.value().into())?, value.value().into()));
+        }
+        Ok(found)
+    }
 }
 
-fn file_path(folder: &Path, start: u64) -> PathBuf {
+pub(super) fn file_path(folder: &Path, start: u64) -> PathBuf {
     folder.join(format!("{start:016}.redb"))
 }
 
@@ -204,17 +237,21 @@ fn starts_in(folder: &Path) -> Result<Vec<u64>> {
 
 /// The file gets its name only once it is whole, so a crash leaves the old one in charge.
 fn start_file(folder: &Path, start: u64, state: &[(String, Vec<u8>)]) -> Result<()> {
-    let draft = folder.join("next.new");
+    let draft = folder.join(NEXT);
     remove_if_present(&draft)?;
     RedbFile::create(&draft)?.write(|transaction| {
         transaction.open_table(BLOCKS)?;
-        let mut table = transaction.open_table(STATE)?;
-        for (key, value) in state {
-            table.insert(key.as_bytes(), value.as_slice())?;
-        }
-        Ok(())
+        put_state(transaction, state)
     })?;
     Ok(rename_durably(&draft, &file_path(folder, start))?)
+}
+
+pub(super) fn put_state(transaction: &WriteTransaction, state: &[(String, Vec<u8>)]) -> Result<()> {
+    let mut table = transaction.open_table(STATE)?;
+    for (key, value) in state {
+        table.insert(key.as_bytes(), value.as_slice())?;
+    }
+    Ok(())
 }
 
 fn open_sealed(path: &Path, check: bool) -> Result<redb::ReadOnlyDatabase> {
@@ -238,7 +275,12 @@ fn in_blocks(events: &[Event]) -> impl Iterator<Item = &[Event]> {
     })
 }
 
-fn read_blocks(transaction: &ReadTransaction, mut next: u64, enough: usize) -> Result<Vec<Event>> {
+/// Gives the first `seq` that was not read, too.
+fn read_blocks(
+    transaction: &ReadTransaction,
+    mut next: u64,
+    enough: usize,
+) -> Result<(Vec<Event>, u64)> {
     let blocks = transaction.open_table(BLOCKS)?;
     let (mut found, mut bytes) = (Vec::new(), 0);
     for entry in blocks.range(next..)? {
@@ -250,11 +292,11 @@ fn read_blocks(transaction: &ReadTransaction, mut next: u64, enough: usize) -> R
         bytes += events.iter().map(|event| event.change.bytes()).sum::<usize>();
         found.extend(events.into_iter().filter(|event| event.seq >= next));
         next = last + 1;
-        if found.len() >= enough || bytes >= READ_BYTES {
+        if found.len() >= enough.max(1) || (bytes >= READ_BYTES && !found.is_empty()) {
             break;
         }
     }
-    Ok(found)
+    Ok((found, next))
 }
 
 fn missing(first: u64, last: u64) -> String {
@@ -328,7 +370,7 @@ mod tests {
     #[test]
     fn a_block_keeps_gaps_and_notices_any_flipped_bit_in_its_events() {
         let events = [event(5), event(6), event(19)];
-        let block = block::Encoder::new().unwrap().encode(&events).unwrap();
+        let block = block::Encoder::new().unwrap().encode(5, &events).unwrap();
         assert_eq!(block::decode(&block).unwrap(), (5, events.to_vec()));
         for position in 9..block.len() {
             let mut damaged = block.clone();

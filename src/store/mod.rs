@@ -6,6 +6,7 @@ mod file;
 mod folder;
 mod history;
 mod log;
+mod rewrite;
 mod views;
 
 use std::io;
@@ -15,7 +16,9 @@ use serde::de::DeserializeOwned;
 
 pub use chunk::Row;
 pub use file::unless_damaged;
-pub use folder::{DataFolder, write_private};
+pub use folder::{
+    DEFAULT_SPACE, DataFolder, check_space_name, remove_folder, rename_durably, write_private,
+};
 pub use history::{Digests, History, Position, Window};
 pub use log::{Commit, Log, StateChanges};
 pub use views::Views;

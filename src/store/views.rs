@@ -1,22 +1,26 @@
 //! The file of views: a checkpoint of the graph, and history's chunks up to that same event.
 //! It can be thrown away at any time, so its layout needs no migrations, only a new number.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use parking_lot::RwLock;
 use redb::{ReadableTable, TableDefinition};
 
 use super::chunk::{Chunk, Span};
 use super::file::{RedbFile, unless_damaged};
-use super::folder::remove_if_present;
+use super::folder::{remove_if_present, rename_durably};
 use crate::graph::Graph;
 use crate::model::{Id, Timestamp, Track};
 
-const LAYOUT: u32 = 4;
+const LAYOUT: u32 = 5;
 
 /// Below this a chunk's entropy tables take longer to build than the few bytes that they save are worth.
 const SMALL_CHUNK_BYTES: usize = 512;
+
+/// How many chunks go into a copy with each commit.
+const CHUNKS_PER_STEP: usize = 2_000;
 
 /// The packed graph, under the number of its layout.
 const CHECKPOINT: TableDefinition<u32, &[u8]> = TableDefinition::new("checkpoint");
@@ -38,6 +42,7 @@ impl Views {
     }
 
     fn open_unchecked(path: &Path) -> Result<(Views, Graph)> {
+        remove_if_present(&draft_of(path))?;
         let is_new = !path.exists();
         let views = Views { file: RwLock::new(RedbFile::create(path)?) };
         if is_new {
@@ -89,6 +94,54 @@ impl Views {
         saved
     }
 
+    /// Replaces the file with a copy that lacks some entities' history, and all that has ever been
+    /// deleted from it. Nothing may be saved meanwhile.
+    pub(super) fn purge(&self, is_erased: &dyn Fn(Id) -> bool, stop: &AtomicBool) -> Result<()> {
+        let path = self.file.read().path().to_owned();
+        let draft = draft_of(&path);
+        remove_if_present(&draft)?;
+        if let Err(error) = self.copy_to(&RedbFile::create(&draft)?, is_erased, stop) {
+            remove_if_present(&draft)?;
+            return Err(error);
+        }
+        let mut file = self.file.write();
+        file.close();
+        let renamed = rename_durably(&draft, &path);
+        file.reopen()?;
+        Ok(renamed?)
+    }
+
+    fn copy_to(
+        &self,
+        copy: &RedbFile,
+        is_erased: &dyn Fn(Id) -> bool,
+        stop: &AtomicBool,
+    ) -> Result<()> {
+        let file = self.file.read();
+        let (chunks, checkpoint) =
+            (file.read()?.open_table(CHUNKS)?, file.read()?.open_table(CHECKPOINT)?);
+        let packed = checkpoint.get(LAYOUT)?.context("the views have no checkpoint")?;
+        copy.write(|transaction| {
+            transaction.open_table(CHUNKS)?;
+            Ok(transaction.open_table(CHECKPOINT)?.insert(LAYOUT, packed.value()).map(drop)?)
+        })?;
+        let mut entries = chunks.iter()?.peekable();
+        while entries.peek().is_some() {
+            ensure!(!stop.load(Relaxed), "the hub is stopping");
+            copy.write(|transaction| {
+                let mut table = transaction.open_table(CHUNKS)?;
+                for entry in entries.by_ref().take(CHUNKS_PER_STEP) {
+                    let (key, frame) = entry?;
+                    if !is_erased(Id(key.value().0)) {
+                        table.insert(key.value(), frame.value())?;
+                    }
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
     pub(super) fn spans(&self, (entity, track): Timeline) -> Result<Vec<Span>> {
         let file = self.file.read();
         let table = file.read()?.open_table(CHUNKS)?;
@@ -112,11 +165,15 @@ impl Views {
             let (key, frame) = entry?;
             let (entity, track, ..) = key.value();
             let track =
-                Track::ALL.get(usize::from(track)).context("a chunk is on no known track")?;
+                Track::STORED.get(usize::from(track)).context("a chunk is on no known track")?;
             visit((Id(entity), *track), &span(key.value()), &zstd::decode_all(frame.value())?)?;
         }
         Ok(())
     }
+}
+
+fn draft_of(path: &Path) -> PathBuf {
+    path.with_extension("new")
 }
 
 fn key((entity, track): Timeline, span: &Span) -> ChunkKey {

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use super::KEY;
 use crate::model::calendar::{CALENDAR, CALENDAR_EVENT, Participant, Series};
 use crate::model::kind::CONTACT;
-use crate::model::{Json, Mention, Profile, Report, State, Target, Text};
+use crate::model::{Addresses, Json, Mention, Profile, Report, State, Target, Text};
 
 /// How many of a series' attendees become contacts. All are in its attributes.
 const CONTACTS_MAX: usize = 1_000;
@@ -42,7 +42,7 @@ fn report(key: &Text, series: &Series, names: &BTreeMap<&str, &str>) -> Report {
             people(series).filter(has_role).filter_map(|it| it.email.as_deref()).collect();
         let contact = |email: &str| Mention {
             name: names.get(email).map(|name| (*name).into()),
-            email: Some(email.into()),
+            addresses: Addresses { email: Some(email.into()), ..Addresses::default() },
             ..mention(CONTACT, email)
         };
         emails.into_iter().take(CONTACTS_MAX).map(contact).map(Target::Entity).collect()

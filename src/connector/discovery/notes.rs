@@ -12,6 +12,7 @@ use crate::connector::Input;
 use crate::model::{Cause, Json, Report, Text};
 use crate::space::{Extras, Feed, Note};
 
+// An erasure looks for the keys of its entities among the notes that begin with `discovery/`.
 const ANNOUNCEMENTS: &str = "discovery/announcement/";
 const CLAIMS: &str = "discovery/claim/";
 const REACHES: &str = "discovery/reach/";

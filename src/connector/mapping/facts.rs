@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 use super::entity::check_kind;
 use super::shape::{TemplateOr, template_or};
 use super::values::{items, unreadable, words};
-use crate::model::{Mention, Target, check_word, kind};
+use crate::model::{Addresses, Mention, Target, check_word, kind};
 use crate::template::{Expression, Failure, Scope, Template, Value, ValueKind, optional, to_json};
 
 const TARGETS_MAX: usize = 1_000;
@@ -75,11 +75,15 @@ pub struct LinkMapping {
     kind: String,
     /// A list, each `item` of which is one such entity.
     for_each: Option<Expression>,
-    /// Its identity within this connector. The default is its email, or else its name.
+    /// Its identity within this connector. The default is its first address, or else its name.
     key: Option<Template>,
     name: Option<Template>,
     /// Makes a contact the same one in every connector that gives this address.
     email: Option<Template>,
+    /// The same, by a phone number.
+    phone: Option<Template>,
+    /// The same, by a service and an account there, such as "github:ana".
+    handle: Option<Template>,
 }
 
 impl<'de> Deserialize<'de> for FactMapping {
@@ -96,10 +100,12 @@ impl FactMapping {
         check_predicate(predicate)?;
         match self {
             FactMapping::Link(link) if link.templates().next().is_none() => {
-                Err("needs a `key`, a `name` or an `email`".into())
+                Err("needs a `key`, a `name`, an `email`, a `phone` or a `handle`".into())
             }
-            FactMapping::Link(link) if link.email.is_some() && link.kind != kind::CONTACT => {
-                Err("only a contact has an `email`".into())
+            FactMapping::Link(link)
+                if link.addresses().next().is_some() && link.kind != kind::CONTACT =>
+            {
+                Err("only a contact has an `email`, a `phone` or a `handle`".into())
             }
             FactMapping::Link(link) => check_kind(&link.kind),
             FactMapping::Value(_) => Ok(()),
@@ -132,7 +138,11 @@ impl FactMapping {
 
 impl LinkMapping {
     fn templates(&self) -> impl Iterator<Item = &Template> {
-        [&self.key, &self.email, &self.name].into_iter().flatten()
+        [&self.key, &self.name].into_iter().flatten().chain(self.addresses())
+    }
+
+    fn addresses(&self) -> impl Iterator<Item = &Template> {
+        [&self.email, &self.phone, &self.handle].into_iter().flatten()
     }
 
     fn read(&self, scope: &Scope) -> Result<Vec<Target>, Failure> {
@@ -145,17 +155,17 @@ impl LinkMapping {
 
     fn target(&self, scope: &Scope) -> Result<Option<Target>, Failure> {
         let (name, email) = (words(&self.name, scope)?, words(&self.email, scope)?);
+        let (phone, handle) = (words(&self.phone, scope)?, words(&self.handle, scope)?);
         let key = match &self.key {
             Some(key) => Some(key.text(scope)?).filter(|key| !key.is_empty()),
-            None => email.clone().or_else(|| name.clone()),
+            None => [&email, &handle, &phone, &name].into_iter().flatten().next().cloned(),
         };
-        let email = email.filter(|email| email.contains('@'));
         Ok(key.map(|key| {
             Target::Entity(Mention {
                 kind: self.kind.as_str().into(),
                 key,
                 name,
-                email,
+                addresses: Addresses { email, phone, handle },
                 ..Mention::default()
             })
         }))

@@ -79,12 +79,12 @@ impl MqttConfig {
         !self.topics.is_empty() || self.discovers()
     }
 
-    pub fn discovers(&self) -> bool {
-        !self.discovery.is_empty()
-    }
-
     pub fn is_embedded(&self) -> bool {
         self.url == "embedded"
+    }
+
+    pub fn discovers(&self) -> bool {
+        self.protocols().next().is_some()
     }
 
     /// Each protocol, with its prefix if the file gives one.

@@ -20,7 +20,7 @@ impl Draft<'_> {
             }
             let claim =
                 Claim { subject: swap(subject), object: object.map(swap), ..fact.claim.clone() };
-            if fact.retracted_at.is_some() {
+            if fact.is_retracted() {
                 self.carry_retraction(&fact, claim);
             } else if PLACES.contains(&claim.predicate.as_str()) {
                 self.carry_place(&fact, claim);
@@ -47,7 +47,7 @@ impl Draft<'_> {
     /// It keeps its period, less any end of it for which its author says the same of the old one.
     fn carry_whole(&mut self, fact: &Fact, claim: Claim) {
         let repeats = self.by_same_author(fact, &claim).filter(|other| {
-            let is_standing = other.retracted_at.is_none() || is_listed(other);
+            let is_standing = !other.is_retracted() || is_listed(other);
             is_standing && other.claim == claim && end_of(other) >= end_of(fact)
         });
         let end = repeats.map(|other| other.valid_from).fold(end_of(fact), Timestamp::min);
@@ -100,7 +100,7 @@ impl Draft<'_> {
 
 /// A connector still says it, even if the user has retracted it.
 fn is_listed(fact: &&Arc<Fact>) -> bool {
-    fact.source.connector.is_some() && fact.ended.is_none()
+    fact.source.connector.is_some() && !fact.is_ended()
 }
 
 fn end_of(fact: &Fact) -> Timestamp {

@@ -4,15 +4,15 @@ use anyhow::Result;
 
 use super::{Reader, When};
 use crate::graph::{Refusal, Targets, Wish};
-use crate::model::{Change, Event, Id, Timestamp, Track};
+use crate::model::{Change, Control, Event, Id, Timestamp, Track};
 use crate::space::ActionView;
 use crate::store::{Row, Window};
 
 const ROWS_PER_READ: usize = 64;
 
 impl Reader {
-    pub fn targets(&self, wish: &Wish) -> Result<Targets, Refusal> {
-        self.committed.graph.targets(wish, self.as_of(When::default()))
+    pub fn targets(&self, wish: &Wish, control: Control) -> Result<Targets, Refusal> {
+        self.committed.graph.targets(wish, self.as_of(When::default()), (&self.scope, control))
     }
 
     pub fn is_open(&self, action: Id) -> bool {
@@ -20,7 +20,8 @@ impl Reader {
     }
 
     pub fn action(&self, id: Id) -> Result<Option<ActionView>> {
-        let Some(request) = self.request_of(id)? else { return Ok(None) };
+        let request = self.request_of(id)?.filter(|request| self.sight().event(request));
+        let Some(request) = request else { return Ok(None) };
         let Change::ActionRequested { entity, name, data, .. } = &request.change else {
             return Ok(None);
         };

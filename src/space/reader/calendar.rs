@@ -10,7 +10,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{Page, Reader};
 use crate::graph::calendar::{Instance, Window, Work, expand};
-use crate::graph::{email_of, fold};
+use crate::graph::{Sort, addresses_of, fold};
 use crate::model::calendar::{
     CALENDAR, CALENDAR_EVENT, Entry, EventStatus, Participant, Series, Time,
 };
@@ -129,9 +129,11 @@ impl Reader {
         cursor: Option<OccurrenceCursor>,
         is_wanted: &dyn Fn(&Entry) -> bool,
     ) -> Result<Vec<Occurrence>> {
+        let sight = self.sight();
         let entity = self.committed.graph.entity(calendar).filter(|it| it.kind() == CALENDAR);
         let entity = entity.with_context(|| format!("{calendar} is not a calendar"))?;
-        let Some(binding) = entity.binding().filter(|_| !entity.forgotten) else {
+        let Some(binding) = entity.binding().filter(|_| !entity.forgotten && sight.all_of(entity))
+        else {
             return Ok(Vec::new());
         };
         let (mut found, work) = (BTreeMap::new(), Work::default());
@@ -155,7 +157,8 @@ impl Reader {
     /// What to look for among participants: a contact's address, or else the text itself.
     fn person(&self, text: &str) -> Text {
         let contact = text.parse().ok().and_then(|id| self.committed.graph.entity(id));
-        fold(contact.map_or(text, |contact| email_of(contact).unwrap_or(contact.name())))
+        let contact = contact.filter(|contact| self.sight().all_of(contact));
+        fold(contact.map_or(text, |it| addresses_of(it, Sort::Email).next().unwrap_or(it.name())))
     }
 }
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::Reader;
 use crate::model::{Change, Event, Id, Outcome, Track};
-use crate::space::{Chain, EventView};
+use crate::space::Chain;
 
 /// How far either side of an event its companions are looked for. One poll can have thousands.
 const REACH: u64 = 100;
@@ -15,7 +15,9 @@ const REACH: u64 = 100;
 impl Reader {
     pub fn chain(&self, seq: u64) -> Result<Option<Chain>> {
         let mut together = self.decided_with(seq)?;
-        let Some(event) = together.iter().find(|event| event.seq == seq).cloned() else {
+        let sight = self.sight();
+        let Some(event) = together.iter().find(|it| it.seq == seq && sight.event(it)).cloned()
+        else {
             return Ok(None);
         };
         let stories = self.stories_around(seq)?.into_iter();
@@ -25,11 +27,14 @@ impl Reader {
         self.link_rules(&event, &mut linked)?;
         together.retain(|other| other.seq != seq && !linked.contains_key(&other.seq));
         let views = |events: &mut dyn Iterator<Item = &Event>| {
-            events.map(EventView::of).collect::<Result<Vec<_>, _>>()
+            events
+                .filter(|it| sight.event(it))
+                .map(|it| self.event_view(it))
+                .collect::<Result<Vec<_>, _>>()
         };
         Ok(Some(Chain {
             causes: views(&mut linked.values().filter(|other| other.seq < seq))?,
-            event: EventView::of(&event)?,
+            event: self.event_view(&event)?,
             effects: views(&mut linked.values().filter(|other| other.seq > seq))?,
             alongside: views(&mut together.iter())?,
         }))

@@ -9,16 +9,7 @@ use crate::graph::Placement;
 use crate::model::{AsOf, Entity, Event, Flag, Id, Json, Track};
 use crate::space::feed::note_key;
 
-const EVENTS_PER_READ: usize = 1_024;
-
 impl Reader {
-    /// The next of the events that follow `after`, a megabyte or so at most.
-    pub fn changes(&self, after: u64) -> Result<Vec<Event>> {
-        let mut events = self.shared.log.read(after, EVENTS_PER_READ)?;
-        events.retain(|event| event.seq <= self.seq());
-        Ok(events)
-    }
-
     /// None for one that is forgotten.
     pub fn remembered(&self, id: Id) -> Option<&Arc<Entity>> {
         self.committed.graph.entity(id).filter(|entity| !entity.forgotten)

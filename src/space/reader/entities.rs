@@ -4,9 +4,12 @@ use anyhow::Result;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
+use super::facts::provenance;
 use super::{Page, Reader, When, past};
-use crate::graph::{Placement, device_keys, email_of, fold};
-use crate::model::{AsOf, Entity, Id, Json, Nature, Number, State, Status, Text, Timestamp};
+use crate::graph::{Placement, Sort, addresses_of, device_keys, fold};
+use crate::model::{
+    ArchiveReason, AsOf, Entity, Id, Json, Nature, Number, State, Status, Text, Timestamp,
+};
 use crate::space::{EntityView, KeyView, LiveView};
 
 #[derive(Debug, Default, Deserialize, IntoParams)]
@@ -24,6 +27,8 @@ pub struct EntityFilter {
     pub state: Option<String>,
     /// Words that are all in its name or key, in any letter case.
     pub q: Option<String>,
+    /// A contact's email address, phone number or handle.
+    pub address: Option<String>,
     /// `<predicate>:<entity id>`: it has such a fact.
     pub fact: Option<String>,
     /// The default is `active`.
@@ -45,8 +50,12 @@ impl Reader {
     ) -> Result<Page<EntityView>> {
         let mut found = Vec::new();
         // A key changes only with the bindings, so it can rule an entity out before any work is done.
-        let is_now = when.valid_at.or(when.known_at).is_none();
+        let is_now = when.is_now();
+        let contact = filter.address.as_ref().map(|address| self.graph().contact_at(address));
         let may_match = |entity: &&Arc<Entity>| match &filter.key {
+            _ if contact.is_some() => {
+                contact == Some(Some(entity.id)) && self.sight().all_of(entity)
+            }
             Some(key) if is_now && entity.helper.is_none() => {
                 entity.bindings.iter().any(|binding| binding.key == key)
             }
@@ -79,12 +88,13 @@ impl Reader {
         };
         let has_fact = |wanted: &String| {
             let (predicate, object) = wanted.rsplit_once(':').unwrap_or_default();
-            let (object, as_of) = (object.parse().ok(), self.as_of(when));
-            let mut facts = self.committed.graph.facts_on(entity.id, predicate);
-            object.is_some()
-                && facts.any(|fact| {
-                    fact.claim.object == object && self.committed.graph.shows(fact, as_of)
-                })
+            let (graph, as_of) = (self.graph(), self.as_of(when));
+            let (object, mut judge) = (object.parse().unwrap_or(Id::MIN), graph.judge(as_of));
+            graph.said_on(entity.id, predicate, as_of.known_at).any(|fact| {
+                graph.points_at(fact, object, as_of.known_at)
+                    && judge.shows(fact)
+                    && self.sight().fact(fact)
+            })
         };
         entity.status == filter.status.unwrap_or(Status::Active)
             && filter.nature.is_none_or(|nature| nature == entity.nature)
@@ -101,22 +111,47 @@ impl Reader {
     fn view(&self, now: &Entity, when: When) -> Result<Option<EntityView>> {
         let (graph, history, as_of) =
             (&self.committed.graph, &self.shared.history, self.as_of(when));
-        if when.valid_at.or(when.known_at).is_none() {
-            return Ok(Some(self.present_view(now, as_of)));
+        if !self.sight().entity(now) {
+            return Ok(None);
+        }
+        if when.is_now() {
+            return Ok(Some(self.within_scope(now, self.present_view(now, as_of))));
         }
         let Some(then) = self.entity_at(now, as_of)? else { return Ok(None) };
         let existed = |place| {
             let then = graph.entity(place).map(|place| past::outline_at(history, place, as_of));
             matches!(then, Some(Ok(Some(place))) if !place.forgotten)
         };
-        Ok(Some(self.shape(&then, graph.placement(now.id, as_of, &existed), None)))
+        let placement = graph.placement(now.id, as_of, &existed);
+        Ok(Some(self.within_scope(now, self.shape(&then, placement, None, as_of.known_at))))
+    }
+
+    /// Leaves out what speaks of anything out of sight.
+    fn within_scope(&self, entity: &Entity, mut view: EntityView) -> EntityView {
+        let sight = self.sight();
+        for other in [&mut view.area, &mut view.floor, &mut view.device, &mut view.merged_into] {
+            other.take_if(|id| !self.scope.is_everything() && !sight.id(*id));
+        }
+        view.merged.retain(|id| sight.id(*id));
+        if !sight.is_whole() {
+            view.keys.clear();
+            view.live.iter_mut().for_each(|live| live.standby.clear());
+        }
+        if sight.all_of(entity) {
+            return view;
+        }
+        let EntityView { id, kind, nature, name, status, is_user, merged_into, created_at, .. } =
+            view;
+        let blank = Entity::new(id, &kind.as_str().into(), &Text::default(), created_at);
+        let blank = self.shape(&blank, Placement::default(), None, Timestamp::MIN);
+        EntityView { kind, nature, name, status, is_user, merged_into, ..blank }
     }
 
     pub(super) fn present_view(&self, entity: &Entity, now: AsOf) -> EntityView {
         let graph = &self.committed.graph;
         let placement = graph.placement(entity.id, now, &|place| graph.is_remembered(place));
         let last_heard = self.shared.presences.lock().heard_at(entity.id);
-        self.shape(entity, placement, last_heard)
+        self.shape(entity, placement, last_heard, now.known_at)
     }
 
     fn shape(
@@ -124,26 +159,14 @@ impl Reader {
         entity: &Entity,
         placement: Placement,
         last_heard: Option<Timestamp>,
+        known_at: Timestamp,
     ) -> EntityView {
-        let (live, helper, description) = (&entity.live, &entity.helper, &entity.description);
-        let binding = entity.binding();
-        let standby = entity.bindings.iter().skip(1).map(|binding| KeyView {
-            connector: self.connector_name(&binding.connector),
-            key: binding.key.to_string(),
-        });
-        let live = (binding.is_some() || helper.is_some()).then(|| LiveView {
-            connector: binding.map(|binding| self.connector_name(&binding.connector)),
-            key: binding.map_or_else(|| entity.id.to_string(), |it| it.key.to_string()),
-            state: live.state.clone(),
-            unit: description.unit.as_deref().map(String::from),
-            available: live.absences.is_empty() && entity.is_active(),
-            unavailable_because: live.absences.clone(),
-            attributes: live.attributes.clone().unwrap_or_else(Json::empty_object),
-            since: live.state_since,
-            last_heard,
-            flags: live.flags.into(),
-            standby: standby.collect(),
-        });
+        let (helper, description) = (&entity.helper, &entity.description);
+        let family = self.graph().family(entity.id, known_at);
+        let merged = if entity.is_merged() { Vec::new() } else { family[1..].to_vec() };
+        let [emails, phones, handles] = [Sort::Email, Sort::Phone, Sort::Account]
+            .map(|sort| self.addresses(entity, &merged, sort));
+        let source = entity.source.as_ref().map(|it| provenance(it, entity.verified_at, known_at));
         let keys = device_keys(entity).map(|(connector, key)| KeyView {
             connector: self.connector_name(&Text::from(connector)),
             key: key.into(),
@@ -161,20 +184,63 @@ impl Reader {
             area: placement.area,
             floor: placement.floor,
             device: placement.device,
-            live,
+            live: entity.is_live().then(|| self.live_view(entity, last_heard)),
             actions,
             arguments: with_arguments.map(|it| (it.name.into(), it.arguments)).collect(),
             read_only_because: description.read_only.as_deref().map(String::from),
             class: description.class.as_deref().map(String::from),
             category: description.category,
             helper: helper.as_ref().map(Json::of),
-            email: email_of(entity).map(String::from),
-            archived_because: entity.archived.map(|archival| archival.reason),
+            email: emails.first().cloned(),
+            emails,
+            phones,
+            handles,
+            is_user: self.graph().is_own_contact(entity.id),
+            merged_into: entity.is_merged().then(|| family[0]),
+            merged,
+            archived_because: (entity.is_merged().then_some(ArchiveReason::Merged))
+                .or(entity.archived.map(|archival| archival.reason)),
             joined_from: joined_from.map(|connector| self.connector_name(connector)),
             keys: keys.collect(),
             index: description.index,
             created_at: entity.created_at,
+            reliability: source.as_ref().map(|(_, reliability, _)| *reliability),
+            verified_at: entity.verified_at,
+            source: source.map(|(source, ..)| source),
         }
+    }
+
+    fn live_view(&self, entity: &Entity, last_heard: Option<Timestamp>) -> LiveView {
+        let (live, binding) = (&entity.live, entity.binding());
+        let standby = entity.bindings.iter().skip(1).map(|binding| KeyView {
+            connector: self.connector_name(&binding.connector),
+            key: binding.key.to_string(),
+        });
+        LiveView {
+            connector: binding.map(|binding| self.connector_name(&binding.connector)),
+            key: binding.map_or_else(|| entity.id.to_string(), |it| it.key.to_string()),
+            state: live.state.clone(),
+            unit: entity.description.unit.as_deref().map(String::from),
+            available: live.absences.is_empty() && entity.is_active(),
+            unavailable_because: live.absences.clone(),
+            attributes: live.attributes.clone().unwrap_or_else(Json::empty_object),
+            since: live.state_since,
+            last_heard,
+            flags: live.flags.into(),
+            standby: standby.collect(),
+        }
+    }
+
+    /// A contact's own, and then those of the contacts that are merged into it.
+    fn addresses(&self, contact: &Entity, merged: &[Id], sort: Sort) -> Vec<String> {
+        let others = merged.iter().filter_map(|id| self.graph().entity(*id).map(|it| &**it));
+        let others = others.filter(|other| !other.forgotten && self.sight().all_of(other));
+        [contact]
+            .into_iter()
+            .chain(others)
+            .flat_map(|it| addresses_of(it, sort))
+            .map(String::from)
+            .collect()
     }
 
     pub fn connector_name(&self, id: &str) -> String {

@@ -1,11 +1,15 @@
 use anyhow::Result;
 use serde::Deserialize;
+use serde_json::json;
 use utoipa::IntoParams;
 
 use super::{Page, Reader, When};
-use crate::model::{AsOf, Event, Id, Timestamp, Track};
-use crate::space::{EventView, HistoryView};
+use crate::model::{AsOf, Fact, Flags, Id, Json, Mark, Marks, Timestamp, Track};
+use crate::space::HistoryView;
 use crate::store::{Position, Row, Window};
+
+/// The type of the event that did something to a fact.
+type Step = &'static str;
 
 #[derive(Debug, Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -44,15 +48,61 @@ impl Reader {
             Some(from) => window.first = window.first.max(from),
             None => {}
         }
-        let mut items = Vec::new();
-        for track in
-            Track::ALL.into_iter().filter(|it| filter.track.is_none_or(|track| track == *it))
-        {
-            let rows = self.rows(id, track, &window)?;
+        let is_wanted = |track: &Track| filter.track.is_none_or(|wanted| wanted == *track);
+        let mut items =
+            if is_wanted(&Track::Fact) { self.fact_history(id, &window) } else { Vec::new() };
+        for track in Track::STORED.into_iter().filter(is_wanted) {
+            let rows = self.rows_in_sight(id, track, &window)?;
             items.extend(rows.into_iter().map(|row| history_item(track, row)));
         }
         window.arrange(&mut items, |item| (item.valid_at, item.seq));
         Ok(Page::of(items, limit, |item| format!("{}.{}", item.valid_at.0, item.seq)))
+    }
+
+    fn rows_in_sight(&self, id: Id, track: Track, window: &Window) -> Result<Vec<Row>> {
+        let sight = self.sight();
+        match track {
+            _ if !sight.all_of_id(id) => Ok(Vec::new()),
+            Track::Rule if !sight.is_whole() => Ok(Vec::new()),
+            Track::Entity if !self.scope.is_everything() => {
+                let mut rows = self.rows(id, track, &Window { limit: usize::MAX, ..*window })?;
+                rows.retain(|row| row.value.parse().is_ok_and(|change| sight.change(&change)));
+                Ok(rows)
+            }
+            _ => self.rows(id, track, window),
+        }
+    }
+
+    /// When each fact at either end of which it is began, ended and was retracted.
+    fn fact_history(&self, id: Id, window: &Window) -> Vec<HistoryView> {
+        let mut steps: Vec<(Row<Step>, &Fact)> = Vec::new();
+        for fact in self.graph().said_around(id, window.known_at).filter(|it| self.may_show(it)) {
+            let began = Mark {
+                seq: fact.id.seq(),
+                valid_at: fact.valid_from,
+                recorded_at: fact.recorded_at,
+            };
+            let Marks { ended, retracted, .. } = *fact.marks();
+            let marks = [
+                (Some(began), "fact_asserted"),
+                (ended, "fact_ended"),
+                (retracted, "fact_retracted"),
+            ];
+            let rows = marks.into_iter().filter_map(|(mark, value)| {
+                let Mark { seq, valid_at, recorded_at } = mark?;
+                Some(Row { seq, valid_at, recorded_at, flags: Flags::default(), value })
+            });
+            steps.extend(rows.filter(|row| window.holds(row)).map(|row| (row, &**fact)));
+        }
+        window.arrange(&mut steps, |(row, _)| (row.valid_at, row.seq));
+        let item =
+            |(Row { seq, valid_at, recorded_at, flags, value }, fact): (Row<Step>, &Fact)| {
+                let value = Json::of(&json!({ value: { "fact": fact.id } }));
+                let item =
+                    history_item(Track::Fact, Row { seq, valid_at, recorded_at, flags, value });
+                HistoryView { fact: Some(self.fact_view(fact, window.known_at)), ..item }
+            };
+        steps.into_iter().map(item).collect()
     }
 
     /// An entity's own rows, with those of the entities that it was replaced with.
@@ -72,31 +122,6 @@ impl Reader {
         let window = Window { newest_first: true, limit: 1, ..Window::until(as_of) };
         Ok(self.rows(id, track, &window)?.pop())
     }
-
-    /// Up to `limit` of the events that follow `after`.
-    pub fn events(&self, after: u64, limit: usize) -> Result<Vec<EventView>> {
-        let events = self.events_after(after, limit)?;
-        Ok(events.iter().map(EventView::of).collect::<Result<_, _>>()?)
-    }
-
-    /// Both ends are included.
-    pub(super) fn events_between(&self, first: u64, last: u64) -> Result<Vec<Event>> {
-        let after = first.saturating_sub(1);
-        let mut events = self.events_after(after, (last - after).try_into()?)?;
-        events.retain(|event| event.seq <= last);
-        Ok(events)
-    }
-
-    pub(super) fn events_after(&self, mut after: u64, limit: usize) -> Result<Vec<Event>> {
-        let mut found = Vec::new();
-        while found.len() < limit && after < self.seq() {
-            let wanted = limit - found.len();
-            let events = self.shared.log.read(after, wanted)?;
-            after = events.last().map_or(u64::MAX, |event| event.seq);
-            found.extend(events.into_iter().filter(|event| event.seq <= self.seq()).take(wanted));
-        }
-        Ok(found)
-    }
 }
 
 fn history_item(track: Track, row: Row) -> HistoryView {
@@ -112,6 +137,7 @@ fn history_item(track: Track, row: Row) -> HistoryView {
         attributes: on(Track::Attributes),
         available: on(Track::Availability).map(|absences| absences.text() == "[]"),
         unavailable_because: on(Track::Availability),
-        change: [Track::Entity, Track::Action, Track::Rule].into_iter().find_map(on),
+        change: [Track::Entity, Track::Action, Track::Rule, Track::Fact].into_iter().find_map(on),
+        fact: None,
     }
 }

@@ -1,18 +1,25 @@
-//! Every read of a space goes through a [`Reader`], which sees one commit throughout.
+//! Every read of a space goes through a [`Reader`], which sees one commit throughout, and
+//! only what its scope admits.
 
 mod actions;
 mod calendar;
 mod chain;
 mod chain_rules;
 mod changes;
+mod conversations;
 mod entities;
+mod erasure;
+mod events;
 mod facts;
 mod history;
 mod lineage;
+mod memories;
 mod past;
+mod records;
 mod replacement;
 mod rules;
 mod statistics;
+mod suggestions;
 
 use std::sync::Arc;
 
@@ -21,14 +28,20 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 pub use calendar::{Occurrence, OccurrenceCursor, OccurrenceFilter, StoredSeries};
+pub use conversations::ConversationView;
 pub use entities::EntityFilter;
-pub use facts::FactFilter;
+pub use erasure::ErasureView;
+pub use facts::{FactFilter, FactView, PredicateView};
 pub use history::HistoryFilter;
+pub use memories::{MemoryFilter, MemoryView};
+pub use records::{RecordTypeView, RecordView, ReminderView};
 pub use replacement::{PairView, ReplacementView};
 pub use statistics::StatisticsFilter;
+pub use suggestions::{SuggestionType, SuggestionView};
 
 use super::{Committed, KindView, Reject, Shared, Tally, rejects};
-use crate::model::{AsOf, Live, Text, Timestamp};
+use crate::graph::{Graph, Scope, Sight};
+use crate::model::{AsOf, Id, Live, Text, Timestamp};
 use crate::space::clock;
 
 #[derive(Debug, Deserialize, Serialize, ToSchema)]
@@ -56,16 +69,49 @@ pub struct When {
     pub known_at: Option<Timestamp>,
 }
 
+impl When {
+    fn is_now(self) -> bool {
+        self.valid_at.or(self.known_at).is_none()
+    }
+}
+
 #[derive(Clone)]
 pub struct Reader {
+    scope: Scope,
     shared: Arc<Shared>,
     pub(super) committed: Committed,
 }
 
 impl Reader {
-    pub(super) fn new(shared: Arc<Shared>) -> Reader {
+    pub(super) fn new(shared: Arc<Shared>, scope: Scope) -> Reader {
         let committed = shared.committed.read().clone();
-        Reader { shared, committed }
+        Reader { shared, committed, scope }
+    }
+
+    pub fn scope(&self) -> &Scope {
+        &self.scope
+    }
+
+    fn graph(&self) -> &Graph {
+        &self.committed.graph
+    }
+
+    fn sight(&self) -> Sight<'_> {
+        self.graph().sight(&self.scope, self.as_of(When::default()))
+    }
+
+    /// How many erasures have not reached all of the disk.
+    pub fn erasing(&self) -> usize {
+        self.committed.scrubs.len()
+    }
+
+    /// Whether an import would lose nothing.
+    pub fn is_empty(&self) -> bool {
+        self.graph().is_empty()
+    }
+
+    pub fn own_contact(&self) -> Option<Id> {
+        self.graph().own_contact().filter(|contact| self.sight().id(*contact))
     }
 
     /// The last durable event.
@@ -104,7 +150,10 @@ impl Reader {
     }
 
     pub fn rejects(&self, connector: &str) -> Result<Vec<Reject>> {
-        rejects::load(&self.shared.log, connector)
+        match self.scope.covers(connector) {
+            true => rejects::load(&self.shared.log, connector),
+            false => Ok(Vec::new()),
+        }
     }
 
     pub fn kinds(&self) -> Vec<KindView> {
@@ -114,7 +163,7 @@ impl Reader {
             nature: graph.nature(name),
             entities,
         };
-        graph.kinds().into_iter().map(view).collect()
+        graph.kinds(self.sight()).into_iter().map(view).collect()
     }
 
     pub(super) fn as_of(&self, when: When) -> AsOf {

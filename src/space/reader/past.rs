@@ -26,6 +26,10 @@ pub fn outline_at(history: &History, now: &Entity, as_of: AsOf) -> Result<Option
         }
     }
     entity.made_by.clone_from(&now.made_by);
+    entity.source.clone_from(&now.source);
+    // These say what is known of it, not what has happened to it, so they hold at every `valid_at`.
+    entity.verified_at = now.verified_at.filter(|at| *at <= as_of.known_at);
+    entity.merges = now.merges.iter().copied().filter(|(at, _)| *at <= as_of.known_at).collect();
     Ok(Some(entity))
 }
 

@@ -30,6 +30,10 @@ pub struct PairView {
 
 impl Reader {
     pub fn replacement(&self, old: Id, new: Id) -> Result<ReplacementView, Refusal> {
+        // It pairs all that the two devices have, wherever that is.
+        if !self.scope.is_everything() {
+            return Err(Refusal::NotFound("only an owner with full access can see this".into()));
+        }
         let now = self.as_of(When::default());
         let pairing = self.committed.graph.pairing(old, new, now)?;
         let view = |entity: &Arc<Entity>| self.present_view(entity, now);

@@ -13,7 +13,10 @@ impl Reader {
     /// A rule's latest, newest first. What a forgotten entity set off is left out.
     pub fn firings(&self, rule: &str) -> Vec<Fired> {
         let firings = self.committed.graph.firings(rule).iter();
-        firings.filter(|fired| self.may_mention(fired.entity)).cloned().collect()
+        firings
+            .filter(|fired| self.scope.is_whole() && self.may_mention(fired.entity))
+            .cloned()
+            .collect()
     }
 
     pub fn notification(&self, id: Id) -> Option<NotificationView> {
@@ -27,9 +30,10 @@ impl Reader {
         from: Id,
         limit: usize,
     ) -> Page<NotificationView> {
+        let sight = self.sight();
         let wanted = self.committed.graph.notifications(from).filter(|it| {
             dismissed.is_none_or(|dismissed| dismissed == it.dismissed_at.is_some())
-                && self.may_mention(it.notice.about)
+                && sight.notification(it)
         });
         Page::of(wanted.take(limit + 1).map(|it| view(it)).collect(), limit, |it| it.id.to_string())
     }

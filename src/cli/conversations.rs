@@ -1,0 +1,61 @@
+use anyhow::Result;
+use reqwest::Method;
+use serde_json::{Map, Value};
+
+use super::access;
+use super::client::Client;
+use super::names::Names;
+use super::output::table;
+use crate::model::ConversationSettings;
+use crate::space::ConversationView;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Say what a conversation may read, and whose it is. "" clears a value
+    Set {
+        id: String,
+        #[command(flatten)]
+        access: access::Args,
+        #[arg(long)]
+        channel: Option<String>,
+        #[arg(long)]
+        user: Option<String>,
+        #[arg(long)]
+        project: Option<String>,
+    },
+}
+
+pub async fn run(args: Args, client: &Client) -> Result<()> {
+    let Some(Command::Set { id, access, channel, user, project }) = args.command else {
+        let all: Vec<ConversationView> = client.all(&["conversations"], &[]).await?;
+        let text = summary(&all, client).await?;
+        return client.print(&all, |_| text);
+    };
+    let labels = [("channel", channel), ("user", user), ("project", project)].into_iter();
+    let labels = labels
+        .filter_map(|(name, text)| Some((name, Some(text?).filter(|it| !it.is_empty()).into())));
+    let fields = labels.chain(access.json(client).await?.map(|memory| ("memory", memory)));
+    let body: Map<String, Value> = fields.map(|(name, value)| (name.into(), value)).collect();
+    let set: ConversationView = client.write(Method::PUT, &["conversations", &id], &body).await?;
+    let text = summary(std::slice::from_ref(&set), client).await?;
+    client.print(&set, |_| text)
+}
+
+async fn summary(all: &[ConversationView], client: &Client) -> Result<String> {
+    let names =
+        Names::of_ids(client, all.iter().flat_map(|it| access::areas(&it.settings.memory))).await?;
+    let row = |it: &ConversationView| {
+        let ConversationSettings { memory, channel, user, project } = it.settings.clone();
+        let [channel, user, project] =
+            [channel, user, project].map(|it| it.unwrap_or_default().into());
+        [it.id.clone(), access::summary(&memory, &names), channel, user, project]
+    };
+    let header = ["CONVERSATION", "READS", "CHANNEL", "USER", "PROJECT"];
+    Ok(table(header, all.iter().map(row), "No conversation has been set up."))
+}
