@@ -51,8 +51,9 @@ pub async fn identify(
     let unknown = |why| Problem::new(StatusCode::UNAUTHORIZED, why);
     let (_, secret) = (bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")))
         .ok_or_else(|| unknown("send the header `Authorization: Bearer <token>`"))?;
-    let (hub, pass) =
-        spaces.holder_of(secret.trim()).ok_or_else(|| unknown("the token is not this hub's"))?;
+    let (hub, pass) = spaces
+        .holder_of(secret.trim())
+        .ok_or_else(|| unknown("the token is not this hub's, or has been revoked"))?;
     match (hub.stopping.is_cancelled(), pass.ended.is_cancelled()) {
         (true, _) => {
             return Err(Problem::new(
@@ -173,7 +174,7 @@ impl<const RANK: u8, S: Sync> FromRequestParts<S> for Cleared<RANK> {
         match (is_enough, &parts.method) {
             (true, _) => Ok(Cleared(caller)),
             (false, &Method::GET | &Method::HEAD) => {
-                Err(Problem::not_found(format!("seeing this needs {needed}")))
+                Err(Problem::not_found(format!("this needs {needed}")))
             }
             (false, _) => Err(Problem::forbidden(format!("this needs {needed}"))),
         }

@@ -60,7 +60,7 @@ enum Command {
         #[command(flatten)]
         filing: Filing,
     },
-    /// Mark memories as ones that always matter
+    /// Have memories rank higher, and never be retired
     Pin(Chosen),
     /// Undo that
     Unpin(Chosen),

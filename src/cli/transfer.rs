@@ -31,6 +31,7 @@ pub async fn export(args: Export, client: &Client) -> Result<()> {
         return download(client, &mut io::stdout()).await;
     };
     let cannot = || format!("cannot write {}", path.display());
+    anyhow::ensure!(!path.exists(), "{} is there already; name a new file", path.display());
     let mut file = OpenOptions::new()
         .write(true)
         .create_new(true)

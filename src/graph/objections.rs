@@ -67,7 +67,9 @@ impl Draft<'_> {
     }
 
     fn is_privileged(&self, claim: &Claim) -> bool {
-        self.graph.predicate(&claim.predicate, Timestamp::MAX).privileged
+        // `Door_code` is another predicate, but whoever reads it would take it for the same.
+        let spellings = [claim.predicate.clone(), claim.predicate.to_lowercase()];
+        spellings.iter().any(|name| self.graph.predicate(name, Timestamp::MAX).privileged)
             || self.actor.as_ref().is_some_and(|it| it.read_by_rules.has(&claim.predicate))
     }
 
@@ -82,7 +84,8 @@ impl Draft<'_> {
         let reigning =
             rivals.first().and_then(|_| self.graph.winner(claim.subject, &claim.predicate, then));
         let owners = reigning.filter(|fact| {
-            rivals.contains(fact) && fact.source.origin != Origin::System && !fact.is_agents()
+            let is_stated = fact.source.origin != Origin::System && !fact.is_agents();
+            rivals.contains(fact) && (is_stated || fact.marks().verified_at.is_some())
         });
         let Some(Fact { id, claim, .. }) = owners.map(|fact| (**fact).clone()) else { return };
         let again = Assertion { claim, valid_from: at, supersedes: None, rating: None };

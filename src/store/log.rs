@@ -347,6 +347,35 @@ mod tests {
     }
 
     #[test]
+    fn an_erasure_may_empty_any_of_the_files() {
+        for erased in [1..11, 11..21, 5..26, 1..31] {
+            let folder = tempfile::tempdir().unwrap();
+            let log = Log { bytes_to_seal: 1, ..Log::open(folder.path()).unwrap() };
+            let about = |seq| Id(if erased.contains(&seq) { 8 } else { 7 });
+            let forgotten = |seq| Change::Forgotten { entity: about(seq) };
+            let mut events =
+                Vec::from_iter((1..=31).map(|seq| Event { change: forgotten(seq), ..event(seq) }));
+            let mut state = ["erasing", "kept"].map(|key| (key.into(), Some(vec![1]))).into();
+            for events in events.chunks(10) {
+                log.append(&Commit { events, state: &std::mem::take(&mut state) }).unwrap();
+            }
+            let (items, parts, words) = ([Id(8)].into(), [].into(), [].into());
+            let scrub = crate::graph::Scrub { seq: 31, items, parts, words };
+            log.scrub(&scrub, "erasing", &false.into()).unwrap();
+            drop(log);
+
+            let (log, mut read) = (Log::open(folder.path()).unwrap(), Vec::<Event>::new());
+            while read.last().is_none_or(|last| last.seq < 31) {
+                let more = log.read(read.last().map_or(0, |last| last.seq), 100).unwrap();
+                assert!(!more.is_empty());
+                read.extend(more);
+            }
+            events.retain(|event| !erased.contains(&event.seq));
+            assert_eq!((read, log.state("").unwrap()), (events, vec![("kept".into(), vec![1])]));
+        }
+    }
+
+    #[test]
     fn a_large_state_does_not_seal_a_file_at_every_commit() {
         let folder = tempfile::tempdir().unwrap();
         let log = Log { bytes_to_seal: 4 << 20, ..Log::open(folder.path()).unwrap() };

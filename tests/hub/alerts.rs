@@ -98,7 +98,7 @@ fn uptime_kuma_is_read_in_utc_and_in_order_and_its_urls_are_not_kept() {
     let mut hub = Hub::prepare("timezone = 'Asia/Tokyo'", &[("kuma", file)]);
     hub.start();
     hub.hook("kuma", json!({ "heartbeat": null, "monitor": null, "msg": "Cairn Testing" })).ok();
-    assert_eq!(hub.seq(), 0);
+    assert_eq!(hub.seq(), Hub::FIRST_EVENTS);
 
     let (url, [down, up]) =
         ("https://ana:plover@shop.example/?key=plover", [9, 5].map(minutes_ago));

@@ -32,12 +32,12 @@ fn the_stream_resumes_from_a_seq_and_ends_when_the_hub_stops() {
     let mut hub = Hub::with(&[]);
     ["a", "b"].into_iter().for_each(|name| drop(hub.make("task", name)));
     let streams = [
-        follow(&hub, "?after=0", None),
-        follow(&hub, "?after=0", Some("1")),
+        follow(&hub, "?after=2", None),
+        follow(&hub, "?after=0", Some("3")),
         follow(&hub, "", None),
     ];
     hub.make("task", "c\nd");
-    let all = [(1, "a".into()), (2, "b".into()), (3, "c\nd".into())];
+    let all = [(3, "a".into()), (4, "b".into()), (5, "c\nd".into())];
     let mut streams: Vec<_> = streams.into();
     for (skipped, stream) in streams.iter_mut().enumerate() {
         assert_eq!(stream.take(3 - skipped).collect::<Vec<_>>(), all[skipped..]);
@@ -51,14 +51,14 @@ fn events_carry_both_times_a_source_and_a_cause() {
     let hub = Hub::one("door", WEBHOOK.to_owned() + "delivery_id = \"d1\"\n" + &by_id(""));
     hub.make("task", "First");
     hub.hook("door", json!({ "id": "a", "v": 1 })).ok();
-    let events = hub.items("/events?limit=1");
+    let events = hub.items("/events?limit=1").split_off(2);
     assert_eq!(
         (each(&events, "seq"), each(&events, "type")),
-        (json!([1, 2, 3, 4]), json!(["created", "created", "bound", "state"]))
+        (json!([3, 4, 5, 6]), json!(["created", "created", "bound", "state"]))
     );
     assert_eq!(
-        json!([events[0]["source"], events[0]["cause"]]),
-        json!([{ "origin": "user_input" }, { "request": "POST /api/v1/entities" }])
+        json!([events[0]["source"]["origin"], events[0]["cause"]]),
+        json!(["user_input", { "request": "POST /api/v1/entities" }])
     );
     assert_eq!(
         json!([events[3]["source"]["connector"], events[3]["cause"], events[3]["state"]]),
@@ -66,7 +66,7 @@ fn events_carry_both_times_a_source_and_a_cause() {
     );
     assert!(events[0]["recorded_at"].as_str() < events[1]["recorded_at"].as_str());
     assert_eq!(events[3]["valid_at"], events[1]["recorded_at"]);
-    assert_eq!(hub.items("/events?after=3"), events[3..]);
+    assert_eq!(hub.items("/events?after=5"), events[3..]);
     assert!(hub.items("/events?after=18446744073709551615").is_empty());
 }
 
@@ -166,5 +166,5 @@ fn entities_are_filtered_and_paged() {
         "nature=virtual",
         "area=nonsense",
     ];
-    assert_eq!(queries.map(count), [6, 1, 5, 0, 1, 2, 6, 1, 1, 0]);
+    assert_eq!(queries.map(count), [7, 1, 5, 0, 1, 2, 6, 1, 1, 0]);
 }

@@ -103,5 +103,5 @@ fn an_explicit_removal_archives_the_entity_and_its_emptied_device() {
     assert_eq!(each(&hub.items("/entities?status=archived"), "name"), json!(["Soil", "probe"]));
     client.publish("shed/a", report);
     hub.expect("a", 1);
-    assert_eq!(each(&hub.items("/entities"), "name"), json!(["Soil", "probe"]));
+    assert_eq!(each(&hub.items("/entities"), "name"), json!(["Me", "Soil", "probe"]));
 }

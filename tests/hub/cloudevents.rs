@@ -56,7 +56,7 @@ fn a_batch_that_is_refused_uses_up_no_id() {
     let hub = hub("limits.entities = 1");
     assert_eq!(batch(&hub, &[event("/door", "1"), json!({ "source": "/door" })]), 422);
     assert_eq!(batch(&hub, &[event("/door", "1"), event("/gate", "1")]), 422);
-    assert_eq!(hub.seq(), 0);
+    assert_eq!(hub.seq(), Hub::FIRST_EVENTS);
     assert_eq!(batch(&hub, &[event("/door", "1")]), 200);
     assert_eq!(occurrences(&hub, "/door"), 1);
 }

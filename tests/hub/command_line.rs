@@ -66,7 +66,7 @@ fn a_name_that_a_device_shares_with_its_entities_means_the_one_that_fits() {
     }
     assert_has(
         run(hub, "entities|--kind|lights"),
-        "The kinds in use are binary_sensor, device, light",
+        "The kinds in use are binary_sensor, contact, device, light",
     );
     run(hub, "act|Lamp|turn_on|--no-wait");
     run(hub, "act|Lamp|install|--no-wait");

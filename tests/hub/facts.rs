@@ -7,7 +7,7 @@ use crate::rig::{Hub, assert_has, each};
 fn facts_have_periods_sources_and_both_time_axes() {
     let mut hub = Hub::with(&[]);
     let ana = hub.make("contact", "Ana");
-    let source = json!({ "origin": "document", "document": "cv.pdf", "page": 2 });
+    let source = json!({ "origin": "document", "document": "cv.pdf", "page": 2, "user": "ben", "channel": "mail" });
     let job = |value, from, to: Option<&str>| json!({ "subject": id(&ana), "predicate": "works_at", "value": value, "valid_from": from, "valid_to": to, "source": source });
     let acme =
         hub.post("/facts", job("Acme", "2024-01-01T00:00:00Z", Some("2024-06-01T00:00:00Z")));
@@ -48,7 +48,10 @@ fn the_lamp_that_alice_installed_is_one_query() {
         "/facts",
         json!({ "subject": id(&lamp), "predicate": "installed_by", "object": id(&alice) }),
     );
-    assert_eq!(fact["source"], json!({ "origin": "user_input" }));
+    assert_eq!(
+        fact["source"],
+        json!({ "origin": "user_input", "user": "owner", "channel": "api" })
+    );
     assert_eq!(
         each(&hub.items(&format!("/entities?kind=light&fact=installed_by:{}", id(&alice))), "name"),
         json!(["Desk lamp"])
@@ -60,12 +63,13 @@ fn the_lamp_that_alice_installed_is_one_query() {
 fn a_bad_fact_is_refused_by_its_field() {
     let hub = Hub::with(&[]);
     let ana = hub.make("contact", "Ana");
+    let seq = hub.seq();
     let refusals = [
         (json!({ "subject": "e1" }), "subject: there is no entity"),
         (json!({ "subject": "ana" }), "subject: "),
         (json!({ "predicate": "two words" }), "predicate: "),
         (json!({ "predicate": "area" }), "value: give the area as an `object`"),
-        (json!({ "inferred": true }), "inferred: "),
+        (json!({ "inferred": "maybe" }), "inferred: "),
         (json!({ "value": null }), "either `value` or `object`"),
         (json!({ "object": id(&ana) }), "either `value` or `object`"),
         (json!({ "valid_to": "2001-01-01T00:00:00Z" }), "valid_to: must be after"),
@@ -80,7 +84,7 @@ fn a_bad_fact_is_refused_by_its_field() {
         assert_eq!(reply.status, 422);
         assert_has(reply.text, detail);
     }
-    assert_eq!(hub.seq(), 1);
+    assert_eq!(hub.seq(), seq);
 }
 
 #[test]
@@ -101,4 +105,16 @@ fn the_deepest_value_that_is_taken_can_be_replayed() {
     );
     hub.stop();
     hub.run(&["verify"]).unwrap();
+}
+
+#[test]
+fn an_entitys_history_shows_its_facts_among_its_states() {
+    let hub = Hub::one("lamps", crate::rig::access::lamps());
+    let lamp = hub.lamp("pendant", "Hall");
+    let note = hub.state(&lamp, "note", "flickers");
+    hub.hook("lamps", json!({ "id": "pendant", "v": "off", "room": "Hall" })).ok();
+    hub.call("DELETE", &format!("/facts/{}", id(&note)), "").ok();
+    let history = hub.items(&format!("/entities/{}/history?newest_first=true&limit=1", id(&lamp)));
+    assert_eq!(each(&history[..3], "type"), json!(["fact", "state", "fact"]));
+    assert_eq!(history[2]["fact"]["value"], "flickers");
 }

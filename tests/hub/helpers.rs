@@ -186,5 +186,5 @@ fn impossible_helpers_are_refused_by_field_and_leave_nothing_behind() {
         assert_eq!(reply.status, 422);
         assert_has(reply.text, detail);
     }
-    assert_eq!(hub.seq(), 0);
+    assert_eq!(hub.seq(), Hub::FIRST_EVENTS);
 }

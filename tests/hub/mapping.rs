@@ -91,7 +91,7 @@ fn one_bad_item_rejects_the_whole_payload() {
         hub.hook("in", json!([{ "id": "a", "v": 1 }, { "id": "b", "v": "21,5" }])).text,
         "item 2: state: \\\"21,5\\\" is not a finite number; for a decimal comma",
     );
-    assert_eq!(hub.seq(), 0);
+    assert_eq!(hub.seq(), Hub::FIRST_EVENTS);
     hub.hook("in", json!([{ "id": "a", "v": "064.50" }, { "id": "skip" }])).ok();
     assert_eq!((hub.keys("active"), &hub.entity("a")["live"]["state"]), ("a".into(), &json!(64.5)));
 }
@@ -112,7 +112,7 @@ fn facts_follow_the_source_and_contacts_are_shared_by_address() {
     )
     .ok();
     let task = hub.entity("t");
-    assert_eq!(each(&hub.items("/entities?kind=contact"), "name"), json!(["Alice", "Ravi"]));
+    assert_eq!(each(&hub.items("/entities?kind=contact"), "name"), json!(["Me", "Alice", "Ravi"]));
     assert_eq!(
         each(&hub.items(&format!("/entities?fact=assignee:{}", id(&alice))), "id"),
         json!([task["id"]])
@@ -148,7 +148,7 @@ fn an_entity_that_is_mentioned_first_and_reported_later_is_one() {
     );
     hub.hook("in", json!({ "id": "child", "v": 1, "parent": "p" })).ok();
     hub.hook("in", json!({ "id": "p", "v": 2, "name": "Parent" })).ok();
-    assert_eq!(each(&hub.items("/entities"), "name"), json!(["child", "Parent"]));
+    assert_eq!(each(&hub.items("/entities"), "name"), json!(["Me", "child", "Parent"]));
     assert_eq!(hub.items("/facts?predicate=parent")[0]["object"], hub.entity("p")["id"]);
 }
 

@@ -134,5 +134,8 @@ fn a_new_kind_is_virtual_until_it_is_tagged() {
     );
     let tagged = hub.call("PUT", "/kinds/pump", json!({ "nature": "physical" })).ok();
     assert_eq!(tagged, json!({ "name": "pump", "nature": "physical", "entities": 1 }));
-    assert_eq!(each(&hub.items("/entities?nature=physical"), "name"), json!(["Pond", "Desk"]));
+    assert_eq!(
+        each(&hub.items("/entities?nature=physical"), "name"),
+        json!(["Me", "Pond", "Desk"])
+    );
 }

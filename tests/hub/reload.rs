@@ -81,7 +81,7 @@ fn a_missing_or_broken_file_archives_nothing_until_the_connector_is_removed() {
     assert_has(hub.run(&["connectors", "remove", "door"]).unwrap(), "Archived 1 entity");
     assert_eq!(
         (hub.items("/entities").len(), hub.keys("archived"), hub.connector("door")),
-        (0, "a".into(), json!(null))
+        (1, "a".into(), json!(null))
     );
     hub.save("door", &door(""));
     hub.until_connected("door", true);

@@ -71,7 +71,7 @@ fn a_rule_sets_helpers_and_keeps_one_fact_up_to_date() {
     assert_eq!(each(&seen_in("hall"), "value"), json!(["hall"]));
     let facts = seen_in("{{ 7 * 7 }}\"");
     assert_eq!(each(&facts, "value"), json!(["{{ 7 * 7 }}\""]));
-    assert_eq!(facts[0]["source"], json!({ "origin": "system", "rule": "where" }));
+    assert_eq!([&facts[0]["source"]["origin"], &facts[0]["source"]["rule"]], ["system", "where"]);
     assert_eq!(seen_in("away").len(), 0);
     assert_eq!(hub.get(&route(&count))["live"]["state"], 3);
     assert_has(&hub.rule("where")["firings"][0]["failures"], "fly");

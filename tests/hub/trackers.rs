@@ -47,7 +47,7 @@ fn a_poll_brings_every_page_with_its_people_and_project() {
         };
         let (contacts, projects) =
             (hub.items("/entities?kind=contact"), hub.items("/entities?kind=project"));
-        assert_eq!((each(&contacts, "name"), projects.len()), (json!(["emil", "noor"]), 1));
+        assert_eq!((each(&contacts, "name"), projects.len()), (json!(["Me", "emil", "noor"]), 1));
         for item in &items {
             let entity = hub.expect(&tracker.key(item), item.state);
             assert_eq!(
@@ -56,7 +56,7 @@ fn a_poll_brings_every_page_with_its_people_and_project() {
             );
             assert_has(&entity["live"]["attributes"]["description"], "{{ all }} day");
             let related = ["assignee", "author", "project"].map(|it| related(&hub, &entity, it));
-            assert_eq!(related.concat(), [&contacts[..], &projects[..]].concat());
+            assert_eq!(related.concat(), [&contacts[1..], &projects[..]].concat());
         }
     }
 }
@@ -89,7 +89,7 @@ fn an_address_makes_an_author_the_contact_that_the_hub_has() {
         let noor = hub.post("/entities", noor);
         tracker.tell(&hub, "opened", &Item::new(1));
         let entity = hub.entity(&tracker.key(&Item::new(1)));
-        assert_eq!(related(&hub, &entity, "author"), [noor]);
+        assert_eq!(each(&related(&hub, &entity, "author"), "id"), json!([noor["id"]]));
         assert_eq!(related(&hub, &entity, "assignee")[0]["email"], Value::Null);
     }
 }

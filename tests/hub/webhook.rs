@@ -207,7 +207,7 @@ fn what_is_unreadable_too_deep_or_too_big_is_refused() {
         stream.read_exact(&mut start).unwrap();
         assert_eq!(&start, b"HTTP/1.1 413");
     }
-    assert_eq!((hub.seq(), &hub.connector("door")["rejected"]), (0, &json!(3)));
+    assert_eq!((hub.seq(), &hub.connector("door")["rejected"]), (Hub::FIRST_EVENTS, &json!(3)));
 }
 
 #[test]

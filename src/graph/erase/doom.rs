@@ -61,20 +61,25 @@ impl Doom {
 
 impl Graph {
     pub fn doom(&self, target: &Target) -> Result<Doom, Refusal> {
-        let (mut doom, mut open) = (Doom::default(), self.named_by(target)?);
+        let mut doom = Doom::default();
+        self.spread(&mut doom, self.named_by(target)?);
+        if let Target::Conversation(id) = target {
+            let orphans = self.known_only_from(id, &doom);
+            self.spread(&mut doom, orphans);
+        }
+        Ok(doom)
+    }
+
+    /// Adds these, and all that cannot stay without them.
+    fn spread(&self, doom: &mut Doom, mut open: Vec<Id>) {
         while !open.is_empty() {
             while let Some(id) = open.pop() {
                 if doom.items.insert(id) {
                     open.extend(self.taken_along(id));
                 }
             }
-            open = self.derived_from(&doom);
+            open = self.derived_from(doom);
         }
-        if let Target::Conversation(id) = target {
-            doom.items.extend(self.known_only_from(id, &doom));
-            doom.items.extend(self.derived_from(&doom));
-        }
-        Ok(doom)
     }
 
     fn named_by(&self, target: &Target) -> Result<Vec<Id>, Refusal> {

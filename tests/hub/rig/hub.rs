@@ -14,6 +14,7 @@ pub const WEBHOOK: &str = "[webhook]\nverify = \"bearer\"\nsecret = \"hook-heron
 pub fn cairn(home: &Path) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_cairn"));
     command.env_clear().env("HOME", home).env("TZ", "UTC").current_dir(home);
+    command.env("CAIRN_SEMANTIC", "off");
     command
 }
 
@@ -68,6 +69,9 @@ pub struct Hub {
 }
 
 impl Hub {
+    /// Those that make the contact of a new space's user.
+    pub const FIRST_EVENTS: u64 = 2;
+
     /// Returns once every connector is connected. Commits are quick, to keep the tests so.
     pub fn with(connectors: &[(&str, String)]) -> Hub {
         let mut hub = Hub::prepare("commit_interval = \"50ms\"", connectors);

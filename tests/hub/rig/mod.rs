@@ -1,6 +1,7 @@
 //! Starts a real `cairn`, real brokers and small HTTP servers on loopback, and talks to them.
 //! All that a test starts ends when its value is dropped.
 
+pub mod access;
 pub mod alertmanager;
 pub mod brokers;
 pub mod certificates;

@@ -77,7 +77,7 @@ async fn a_reader_gives_a_whole_window_or_says_that_it_cannot() {
 
     let reader = space.read();
     let entities = reader.entities(&Default::default(), Default::default(), Id::MIN, 9).unwrap();
-    let [calendar, tick, bins] = [0, 1, 2].map(|nth| entities.items[nth].id);
+    let [calendar, tick, bins] = [1, 2, 3].map(|nth| entities.items[nth].id);
     let noon = at("2027-02-01T12:00");
     let found = reader.occurrences(calendar, noon, at("2027-02-01T12:00:01")).unwrap();
     let found: Vec<_> = found.iter().map(|it| (it.event, it.begins, it.ends, it.all_day)).collect();

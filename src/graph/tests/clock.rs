@@ -1,39 +1,25 @@
-//! What only a made-up clock can show. The rest is tested end to end.
+//! What only a made-up clock can show.
 
 use std::time::Duration;
 
-use super::{Command, Draft, Graph, Link, Past, Presences, Stamp};
+use super::{START, World};
+use crate::graph::{Command, Draft, Graph, Link, Stamp};
 use crate::model::{
-    Arrival, Cause, Entity, Event, Id, Json, Listing, Observation, Profile, Report, Source, State,
-    Status, Timestamp, Track,
+    Arrival, Cause, Entity, Id, Json, Listing, Observation, Profile, Report, Source, State, Status,
+    Timestamp,
 };
 
 const YEAR: Duration = Duration::from_secs(365 * 86_400);
 const MINUTE: Duration = Duration::from_secs(60);
-const START: Timestamp = Timestamp(1_800_000_000_000_000);
-
-/// Nothing is ever committed, so the whole past is in the pending events.
-#[derive(Default)]
-struct World {
-    graph: Graph,
-    presences: Presences,
-    events: Vec<Event>,
-}
-
-impl Past for () {
-    fn value_at(&self, _: Id, _: Track, _: Timestamp) -> Option<(Timestamp, Json)> {
-        None
-    }
-}
 
 impl World {
-    fn at(&mut self, now: Timestamp) -> Draft<'_> {
+    pub(super) fn at(&mut self, now: Timestamp) -> Draft<'_> {
         let stamp =
             Stamp { now, source: Source::connector("c").into(), cause: Cause::Webhook(None) };
         Draft::new(&mut self.graph, &mut self.presences, &mut self.events, &(), stamp)
     }
 
-    fn hear(&mut self, now: Timestamp, arrival: Arrival, reports: Vec<Report>) {
+    pub(super) fn hear(&mut self, now: Timestamp, arrival: Arrival, reports: Vec<Report>) {
         self.at(now)
             .observe("c", &Observation { arrival, reports, ..Observation::default() }, 100)
             .unwrap();
@@ -66,7 +52,7 @@ impl World {
     }
 }
 
-fn report(state: &str) -> Report {
+pub(super) fn report(state: &str) -> Report {
     let profile = Profile {
         kind: "sensor".into(),
         listed: Some(true),
