@@ -3,7 +3,7 @@
 //! HTTP API; this library only starts the program.
 //!
 //! Each module imports only from those below it in this list: `cli`, `demo`, `api`, `hub`,
-//! `rules`, `connector`, `template`, `space`, `store`, `graph`, `model`.
+//! `memory`, `rules`, `connector`, `template`, `space`, `store`, `graph`, `model`.
 
 mod api;
 mod cli;
@@ -11,6 +11,7 @@ mod connector;
 mod demo;
 mod graph;
 mod hub;
+mod memory;
 mod model;
 mod rules;
 mod space;

@@ -30,7 +30,8 @@ pub struct Caller {
     pub pass: Arc<Pass>,
     /// Its events name the request as their cause.
     pub cause: Cause,
-    conversation: Option<Text>,
+    /// Each bounds it. The last is the one that it is in.
+    conversations: Vec<Text>,
     channel: Option<Text>,
 }
 
@@ -74,7 +75,13 @@ pub async fn identify(
         Params::from_request_parts(&mut parts, &()).await?;
     let uri = parts.extensions.get::<OriginalUri>().map_or(&parts.uri, |original| &original.0);
     let cause = Cause::Request(format!("{} {}", parts.method, uri.path()).into());
-    parts.extensions.insert(Caller { hub, pass, cause, conversation, channel });
+    parts.extensions.insert(Caller {
+        hub,
+        pass,
+        cause,
+        conversations: Vec::from_iter(conversation),
+        channel,
+    });
     Ok(next.run(Request::from_parts(parts, body)).await)
 }
 
@@ -96,8 +103,19 @@ impl Caller {
         (self.token().role != Role::Owner).then(|| self.token().name.as_str().into())
     }
 
+    /// The same caller, bounded by a conversation that its body or its path names.
+    pub fn within(&self, conversation: Option<Text>) -> Caller {
+        let mut caller = self.clone();
+        caller.conversations.extend(conversation);
+        caller
+    }
+
+    pub fn conversation(&self) -> Option<Text> {
+        self.conversations.last().cloned()
+    }
+
     pub fn scope(&self) -> Scope {
-        self.hub.scope(self.token(), self.conversation.as_slice())
+        self.hub.scope(self.token(), &self.conversations)
     }
 
     pub fn reader(&self) -> Reader {
@@ -133,7 +151,7 @@ impl Caller {
         if let Some(name) = stamped.into_iter().flatten().chain(reserved).next() {
             return Err(Problem::invalid(format!("source.{name}: only the hub can give that")));
         }
-        if let Some(id) = self.conversation.as_ref().filter(|_| source.conversation().is_none()) {
+        if let Some(id) = self.conversations.last().filter(|_| source.conversation().is_none()) {
             source = source.in_conversation(id);
         }
         let set_up = source.conversation().and_then(|id| {
@@ -209,9 +227,7 @@ impl<const RANK: u8> Cleared<RANK> {
         command: Command,
     ) -> Result<Vec<Id>, Problem> {
         let source = self.source(source)?;
-        let conversations =
-            Vec::from_iter(self.conversation.clone().into_iter().chain(source.conversation()));
-        let scope = self.hub.scope(self.token(), &conversations);
+        let scope = self.within(source.conversation()).scope();
         if scope.is_none() {
             return Err(Problem::forbidden(
                 "with the access `none`, nothing is read and nothing is stored",

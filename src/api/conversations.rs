@@ -25,7 +25,7 @@ pub struct ConversationChanges {
     project: Setting<Text>,
 }
 
-/// List the conversations that have been set up.
+/// List the conversations that have been set up, or have turns.
 #[utoipa::path(
     get, path = "/conversations", tag = "conversations",
     params(Paging),
@@ -65,5 +65,5 @@ pub async fn set(
 ) -> Answer<ConversationView> {
     let edit = ConversationEdit { memory, channel, user, project };
     write.execute(Command::SetConversation(id.as_str().into(), edit)).await?;
-    Ok(Json(ConversationView { settings: write.reader().conversation_settings(&id), id }))
+    Ok(Json(write.reader().written_conversation(&id)))
 }

@@ -17,13 +17,15 @@ use crate::model::Cause;
 use crate::space::{ErasureView, Target, WriteError};
 
 /// Each path, its tag, and what it erases.
-const PATHS: [(&str, &str, &str); 6] = [
+const PATHS: [(&str, &str, &str); 8] = [
     ("/entities/{id}/erase", "entities", "an entity, with its history and all that is about it"),
     ("/facts/{id}/erase", "facts", "a fact, with its earlier versions"),
     ("/memories/{id}/erase", "memories", "a memory, with its earlier versions"),
     ("/memories/erase", "memories", "every memory, deleted ones too"),
     ("/suggestions/{id}/erase", "suggestions", "a suggestion, with the fact that it became"),
     ("/conversations/{id}/erase", "conversations", "a conversation, with all that came of it"),
+    ("/conversations/{id}/turns/{turn}/erase", "turns", "a turn, with all that came of it"),
+    ("/documents/{id}/erase", "documents", "a document, with the facts that cite it"),
 ];
 
 pub fn routes() -> OpenApiRouter<Shared> {
@@ -35,14 +37,17 @@ fn described((path, tag, what): (&str, &str, &str)) -> UtoipaMethodRouter<Shared
     ErasureView::schemas(&mut schemas);
     schemas.push((ErasureView::name().into(), ErasureView::schema()));
     let operation = |verb: &str, summary: String| {
-        let id = ParameterBuilder::new().name("id").parameter_in(ParameterIn::Path);
-        let id = id.required(Required::True).schema(Some(String::schema())).build();
+        let names = ["id", "turn"].into_iter().filter(|name| path.contains(&format!("{{{name}}}")));
+        let parameters = names.map(|name| {
+            let parameter = ParameterBuilder::new().name(name).parameter_in(ParameterIn::Path);
+            parameter.required(Required::True).schema(Some(String::schema())).build()
+        });
         let body = Content::new(Some(Ref::from_schema_name(ErasureView::name())));
         OperationBuilder::new()
             .tag(tag)
             .operation_id(Some(format!("{verb}{}", if is_one { "" } else { "_all" })))
             .summary(Some(summary))
-            .parameters(is_one.then(|| [id]))
+            .parameters(is_one.then_some(parameters))
             .response("200", ResponseBuilder::new().content("application/json", body))
             .build()
     };
@@ -68,6 +73,11 @@ impl<S: Send + Sync> FromRequestParts<S> for Aim {
             Some("facts") => Target::Fact,
             Some("memories") => Target::Memory,
             Some("suggestions") => Target::Suggestion,
+            Some("documents") => Target::Document,
+            None if route.ends_with("/{turn}/erase") => {
+                let Named((id, turn)) = Named::from_request_parts(parts, state).await?;
+                return Ok(Aim(Target::Turn(id, turn), route));
+            }
             Some("conversations") => {
                 let Named(id) = Named::from_request_parts(parts, state).await?;
                 return Ok(Aim(Target::Conversation(id), route));
@@ -97,5 +107,7 @@ async fn erase(admin: Admin, Aim(target, route): Aim) -> Answer<ErasureView> {
 
 async fn preview(admin: &Admin, target: Target) -> Answer<ErasureView> {
     let plan = admin.read(move |reader| Ok(reader.erasure(&target))).await?;
-    Ok(Json(plan.map_err(WriteError::Refused)?))
+    let mut plan = plan.map_err(WriteError::Refused)?;
+    admin.hub.memory.complete_plan(admin.reader(), &mut plan).await;
+    Ok(Json(plan))
 }

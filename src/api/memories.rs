@@ -37,10 +37,8 @@ impl MemoryFields {
         let MemoryFields {
             text, category, importance, pinned, source, inferred, untrusted, ..
         } = self;
-        (
-            source,
-            MemoryEdit { text, category, importance, pinned, doubt: doubt(inferred, untrusted) },
-        )
+        let doubt = doubt(inferred, untrusted);
+        (source, MemoryEdit { text, category, importance, pinned, doubt, valid_from: None })
     }
 }
 

@@ -1,22 +1,26 @@
-//! HTTP: the API under `/api/v1`, and webhooks under `/hooks`.
+//! HTTP: the API under `/api/v1`, MCP at `/mcp`, and webhooks under `/hooks`.
 
 mod actions;
 mod caller;
 mod connectors;
 mod contacts;
 mod conversations;
+mod documents;
 mod entities;
 mod erasure;
 mod events;
 mod extract;
 mod facts;
+mod files;
 mod helpers;
 mod hooks;
 mod kinds;
+pub mod mcp;
 mod memories;
 mod notifications;
 mod occurrences;
 mod problem;
+mod recall;
 mod records;
 mod rules;
 mod spaces;
@@ -24,6 +28,7 @@ mod statistics;
 mod suggestions;
 mod tokens;
 mod transfer;
+mod turns;
 
 use std::sync::Arc;
 
@@ -32,7 +37,7 @@ use axum::http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::Response;
-use axum::routing::get;
+use axum::routing::{any, get};
 use axum::{Json, Router};
 use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
@@ -42,6 +47,7 @@ use utoipa_axum::routes;
 
 pub use connectors::SyncResult;
 pub use memories::Deleted;
+pub use recall::Recalled;
 pub use spaces::SpaceView;
 pub use tokens::{Identity, Issued};
 pub use transfer::{Imported, JSON_LINES};
@@ -66,16 +72,25 @@ struct Description;
 
 /// Everything that the hub serves.
 pub fn router(spaces: Shared) -> Router {
-    let api =
-        (hub_routes().merge(entity_routes()).merge(knowledge_routes()).merge(access_routes()))
-            .fallback(no_such_route)
-            .layer(from_fn_with_state(spaces.clone(), caller::identify));
+    let api = (hub_routes()
+        .merge(entity_routes())
+        .merge(knowledge_routes())
+        .merge(access_routes())
+        .merge(assistant_routes()))
+    .fallback(no_such_route)
+    .layer(from_fn_with_state(spaces.clone(), caller::identify));
     let all = OpenApiRouter::with_openapi(Description::openapi())
         .nest("/api/v1", api)
         .merge(open_routes());
     let (router, description) = all.split_for_parts();
     let description = Json(with_errors_and_token(description));
-    finish(router.route("/api/v1/openapi.json", get(async move || description)), spaces)
+    let api = finish(
+        router.route("/api/v1/openapi.json", get(async move || description)),
+        spaces.clone(),
+    );
+    let mcp =
+        any(mcp::serve).with_state(api.clone()).layer(from_fn_with_state(spaces, caller::identify));
+    api.route("/mcp", mcp.layer(map_response(keep_private)))
 }
 
 /// Only webhooks, for a listener that faces the internet.
@@ -155,6 +170,22 @@ fn access_routes() -> OpenApiRouter<Shared> {
         .routes(routes!(spaces::delete))
         .routes(routes!(transfer::export))
         .routes(routes!(transfer::import))
+}
+
+fn assistant_routes() -> OpenApiRouter<Shared> {
+    OpenApiRouter::new()
+        .routes(routes!(turns::list, turns::add))
+        .routes(routes!(turns::quote))
+        .routes(routes!(documents::list, documents::add))
+        .routes(routes!(documents::show))
+        .routes(routes!(documents::passages))
+        .routes(routes!(recall::recall))
+        .routes(routes!(recall::context))
+        .routes(routes!(recall::settings, recall::configure))
+        .routes(routes!(recall::tidy))
+        .routes(routes!(files::list))
+        .routes(routes!(files::read, files::write, files::delete))
+        .routes(routes!(files::complete))
 }
 
 fn open_routes() -> OpenApiRouter<Shared> {

@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Global, output};
+use crate::api::mcp;
 use crate::connector::default_tls;
 use crate::connector::poll::web_url;
 use crate::hub::{Owner, RunningHub, Settings};
@@ -34,22 +35,34 @@ pub struct Client {
     http: reqwest::Client,
     url: Url,
     token: String,
+    channel: String,
     wants_json: bool,
 }
 
 impl Client {
     pub fn find(global: &Global) -> Result<Client> {
+        Client::with(global, Owner::token_from_environment(), "cli")
+    }
+
+    /// An assistant is never given the owner's token from the data folder.
+    pub fn for_assistant(global: &Global, channel: &str) -> Result<Client> {
+        let token = Owner::token_from_environment();
+        let token = token.context("set CAIRN_TOKEN to a token from `cairn mcp setup`")?;
+        Client::with(global, Some(token), channel)
+    }
+
+    fn with(global: &Global, token: Option<String>, channel: &str) -> Result<Client> {
         let wanted = std::env::var("CAIRN_URL").ok().filter(|url| !url.is_empty());
         let wanted = wanted
             .map(|url| web_url(&url).map_err(|problem| anyhow!("CAIRN_URL {problem}")))
             .transpose()?;
-        let (url, token) = match (wanted, Owner::token_from_environment()) {
+        let (url, token) = match (wanted, token) {
             (Some(url), Some(token)) => (url, token),
             (wanted, token) => find_here(global, wanted, token)?,
         };
         let http = reqwest::Client::builder().tls_backend_preconfigured(default_tls()?).no_proxy();
         let http = http.redirect(reqwest::redirect::Policy::none()).build()?;
-        Ok(Client { http, url, token, wants_json: global.json })
+        Ok(Client { http, url, token, channel: channel.into(), wants_json: global.json })
     }
 
     pub fn url(&self) -> &str {
@@ -120,10 +133,12 @@ impl Client {
     pub async fn upload<T: DeserializeOwned>(
         &self,
         path: &[&str],
+        query: Query<'_>,
         content_type: &str,
         body: Body,
     ) -> Result<T> {
-        let request = self.request(Method::POST, path).header(CONTENT_TYPE, content_type);
+        let request =
+            self.request(Method::POST, path).query(query).header(CONTENT_TYPE, content_type);
         Ok(self.send(request.body(body)).await?.json().await?)
     }
 
@@ -140,7 +155,21 @@ impl Client {
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().extend(["api", "v1"]).extend(path);
         }
-        self.http.request(method, url).bearer_auth(&self.token).header("Cairn-Channel", "cli")
+        self.request_to(method, url.as_str())
+    }
+
+    fn request_to(&self, method: Method, url: &str) -> RequestBuilder {
+        self.http
+            .request(method, url)
+            .bearer_auth(&self.token)
+            .header("Cairn-Channel", &self.channel)
+    }
+
+    /// Makes the call of an MCP tool.
+    pub async fn relay(&self, call: mcp::Call) -> Result<serde_json::Value, String> {
+        let request = self.request_to(call.method, &format!("{}{}", self.url(), call.target));
+        let answer = async { Ok(self.send(request.json(&call.body)).await?.json().await?) };
+        answer.await.map_err(|error: anyhow::Error| format!("{error:#}"))
     }
 
     async fn send(&self, request: RequestBuilder) -> Result<Response> {

@@ -5,9 +5,9 @@ use serde_json::{Map, Value};
 use super::access;
 use super::client::Client;
 use super::names::Names;
-use super::output::table;
+use super::output::{table, time, word};
 use crate::model::ConversationSettings;
-use crate::space::ConversationView;
+use crate::space::{ConversationView, TurnView};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,6 +17,8 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    /// Print a conversation's turns
+    Show { id: String },
     /// Say what a conversation may read, and whose it is. "" clears a value
     Set {
         id: String,
@@ -32,10 +34,16 @@ enum Command {
 }
 
 pub async fn run(args: Args, client: &Client) -> Result<()> {
-    let Some(Command::Set { id, access, channel, user, project }) = args.command else {
-        let all: Vec<ConversationView> = client.all(&["conversations"], &[]).await?;
-        let text = summary(&all, client).await?;
-        return client.print(&all, |_| text);
+    let (id, access, channel, user, project) = match args.command {
+        Some(Command::Set { id, access, channel, user, project }) => {
+            (id, access, channel, user, project)
+        }
+        Some(Command::Show { id }) => return show(&id, client).await,
+        None => {
+            let all: Vec<ConversationView> = client.all(&["conversations"], &[]).await?;
+            let text = summary(&all, client).await?;
+            return client.print(&all, |_| text);
+        }
     };
     let labels = [("channel", channel), ("user", user), ("project", project)].into_iter();
     let labels = labels
@@ -47,6 +55,18 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
     client.print(&set, |_| text)
 }
 
+async fn show(id: &str, client: &Client) -> Result<()> {
+    let turns: Vec<TurnView> = client.all(&["conversations", id, "turns"], &[]).await?;
+    let quote = |turn: &TurnView| {
+        let speaker = turn.speaker.clone().unwrap_or(word(&turn.role));
+        format!("{speaker}, {} ({})\n{}", time(turn.at), turn.id, turn.text)
+    };
+    client.print(&turns, |turns| match turns.is_empty() {
+        true => "It has no turns.".into(),
+        false => Vec::from_iter(turns.iter().map(quote)).join("\n\n"),
+    })
+}
+
 async fn summary(all: &[ConversationView], client: &Client) -> Result<String> {
     let names =
         Names::of_ids(client, all.iter().flat_map(|it| access::areas(&it.settings.memory))).await?;
@@ -54,8 +74,15 @@ async fn summary(all: &[ConversationView], client: &Client) -> Result<String> {
         let ConversationSettings { memory, channel, user, project } = it.settings.clone();
         let [channel, user, project] =
             [channel, user, project].map(|it| it.unwrap_or_default().into());
-        [it.id.clone(), access::summary(&memory, &names), channel, user, project]
+        [
+            it.id.clone(),
+            it.turns.to_string(),
+            access::summary(&memory, &names),
+            channel,
+            user,
+            project,
+        ]
     };
-    let header = ["CONVERSATION", "READS", "CHANNEL", "USER", "PROJECT"];
-    Ok(table(header, all.iter().map(row), "No conversation has been set up."))
+    let header = ["CONVERSATION", "TURNS", "READS", "CHANNEL", "USER", "PROJECT"];
+    Ok(table(header, all.iter().map(row), "There are no conversations."))
 }

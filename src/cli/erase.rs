@@ -15,6 +15,9 @@ const SHOWN_MAX: usize = 20;
 pub struct Args {
     #[command(flatten)]
     target: Target,
+    /// With --conversation: only this turn of it
+    #[arg(long, value_name = "ID", requires = "conversation")]
+    turn: Option<String>,
     /// Do not ask first. An erasure cannot be undone
     #[arg(long, short)]
     yes: bool,
@@ -23,7 +26,7 @@ pub struct Args {
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
 struct Target {
-    /// An entity's name, key or id, or the id of a fact, a memory or a suggestion
+    /// An entity's name, key or id, or the id of a fact, a memory, a suggestion or a document
     item: Option<String>,
     /// A conversation, with all that came of it
     #[arg(long, value_name = "ID")]
@@ -33,7 +36,7 @@ struct Target {
     all_memories: bool,
 }
 
-pub async fn run(Args { target, yes }: Args, client: &Client) -> Result<()> {
+pub async fn run(Args { target, turn, yes }: Args, client: &Client) -> Result<()> {
     let (sort, id) = match (target.item, target.conversation) {
         (Some(item), _) => {
             client.item(&item, Purpose::Whole).await.map(|(sort, id)| (sort, Some(id)))?
@@ -41,7 +44,8 @@ pub async fn run(Args { target, yes }: Args, client: &Client) -> Result<()> {
         (_, Some(conversation)) => ("conversations", Some(conversation)),
         (None, None) => ("memories", None),
     };
-    let path = Vec::from_iter([sort].into_iter().chain(id.as_deref()).chain(["erase"]));
+    let turn = turn.iter().flat_map(|turn| ["turns", turn]);
+    let path = Vec::from_iter([sort].into_iter().chain(id.as_deref()).chain(turn).chain(["erase"]));
     let plan: ErasureView = client.get(&path, &[]).await?;
     if !(yes && client.wants_json()) {
         let facts = plan.facts.iter().take(SHOWN_MAX).flat_map(facts::ends);
@@ -68,6 +72,16 @@ fn describe(plan: &ErasureView, names: &Names) -> String {
         ),
         part(plan.fact_count, ["fact or memory goes", "facts and memories go"], facts),
         part(plan.suggestions.len(), ["suggestion goes", "suggestions go"], suggested),
+        part(
+            plan.turn_count,
+            ["turn goes", "turns go"],
+            plan.turns.iter().map(|it| it.text.clone()),
+        ),
+        part(
+            plan.documents.len(),
+            ["document goes", "documents go"],
+            plan.documents.iter().map(|it| it.name.clone()),
+        ),
         part(plan.notification_count, ["notification goes", "notifications go"], [].into_iter()),
         part(
             plan.connectors.len(),
@@ -79,13 +93,14 @@ fn describe(plan: &ErasureView, names: &Names) -> String {
             ["thing stays, and names it", "things stay, and name it"],
             staying,
         ),
+        part(
+            plan.files.len(),
+            ["Markdown file stays, and holds it", "Markdown files stay, and hold it"],
+            plan.files.iter().cloned(),
+        ),
     ];
     let parts = Vec::from_iter(parts.into_iter().flatten());
-    if parts.is_empty() {
-        "No entity, fact or suggestion goes with it.".into()
-    } else {
-        parts.join("\n")
-    }
+    if parts.is_empty() { "Nothing else goes with it.".into() } else { parts.join("\n") }
 }
 
 fn part(

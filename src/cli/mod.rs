@@ -9,23 +9,29 @@ mod client;
 mod connectors;
 mod contacts;
 mod conversations;
+mod documents;
 mod edit;
 mod entities;
 mod erase;
 mod event;
 mod facts;
+mod files;
 mod helpers;
 mod history;
+mod hook;
 mod init;
 mod kinds;
 mod latest;
 mod log;
+mod mcp;
 mod memories;
+mod memory_settings;
 mod names;
 mod notifications;
 mod output;
 mod places;
 mod predicates;
+mod recall;
 mod records;
 mod rejects;
 mod replace;
@@ -53,6 +59,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::connector::file::{ConnectorFile, schema_of};
 use crate::hub::{Overrides, Settings};
+use crate::memory::documents::{PDF_COMMAND, print_pdf_pages};
 use crate::rules::RuleFile;
 use client::Client;
 use output::say;
@@ -106,6 +113,12 @@ enum Command {
     Connectors(connectors::Args),
     #[command(flatten)]
     Remote(Remote),
+    /// Serve MCP on standard input and output, or set an assistant up
+    Mcp(mcp::Args),
+    /// For an assistant to run at each turn: print the context, and store the turn
+    Hook(hook::Args),
+    #[command(name = PDF_COMMAND, hide = true)]
+    ReadPdf,
     /// With the hub stopped: check the log, and compare it with the stored views
     Verify,
     /// With the hub stopped: discard the views and derive them again from the log
@@ -165,6 +178,16 @@ enum Remote {
     Predicates(predicates::Args),
     /// List, add, edit, pin and delete memories
     Memories(memories::Args),
+    /// Search memories, facts, entities, conversations, documents and records
+    Recall(recall::RecallArgs),
+    /// Show what an assistant would be given for a message
+    Context(recall::ContextArgs),
+    /// List documents, or add some
+    Documents(documents::Args),
+    /// List or show the Markdown files, or complete a project
+    Files(files::Args),
+    /// Show or change how this space captures and recalls
+    MemorySettings(memory_settings::Args),
     /// List what waits for you, and keep or reject it
     Suggestions(suggestions::Args),
     /// List people, add one, or change their addresses
@@ -185,7 +208,7 @@ enum Remote {
     Whoami,
     /// List, add and revoke tokens
     Tokens(tokens::Args),
-    /// List conversations, or say what one may read
+    /// List conversations, show one, or say what one may read
     Conversations(conversations::Args),
     /// List, add and delete spaces
     Spaces(spaces::Args),
@@ -213,6 +236,9 @@ fn run(Cli { command, global }: Cli) -> Result<()> {
         Command::Check(args) => check::run(args, &global),
         Command::Try(args) => try_payload::run(&args, &global),
         Command::Connectors(args) => block_on(connectors::run(args, &global)),
+        Command::Mcp(args) => block_on(mcp::run(args, &global)),
+        Command::Hook(args) => block_on(hook::run(args, &global)),
+        Command::ReadPdf => print_pdf_pages(),
         Command::Verify => upkeep::verify(&global),
         Command::Rebuild => upkeep::rebuild(&global),
         Command::Schema { of: FileSort::Connector } => output::json(&schema_of::<ConnectorFile>()),
@@ -251,6 +277,11 @@ async fn run_remote(command: Remote, client: &Client) -> Result<()> {
         Remote::Facts(args) => facts::run(args, client).await,
         Remote::Predicates(args) => predicates::run(args, client).await,
         Remote::Memories(args) => memories::run(args, client).await,
+        Remote::Recall(args) => recall::recall(args, client).await,
+        Remote::Context(args) => recall::context(args, client).await,
+        Remote::Documents(args) => documents::run(args, client).await,
+        Remote::Files(args) => files::run(args, client).await,
+        Remote::MemorySettings(args) => memory_settings::run(args, client).await,
         Remote::Suggestions(args) => suggestions::run(args, client).await,
         Remote::Contacts(args) => contacts::run(args, client).await,
         Remote::Records(args) => records::run(args, client).await,

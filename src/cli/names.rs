@@ -57,7 +57,9 @@ impl Client {
 
     /// The list that has a fact's or a suggestion's id, or an entity's name, and the id there.
     pub async fn item(&self, text: &str, purpose: Purpose<'_>) -> Result<(&'static str, String)> {
-        for sort in ["facts", "suggestions"].into_iter().filter(|_| Id::parse(text).is_some()) {
+        for sort in
+            ["facts", "suggestions", "documents"].into_iter().filter(|_| Id::parse(text).is_some())
+        {
             if self.get_if_there::<serde::de::IgnoredAny>(&[sort, text]).await?.is_some() {
                 return Ok((sort, text.into()));
             }

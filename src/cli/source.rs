@@ -40,6 +40,11 @@ pub fn pair(text: &str) -> Result<(&str, &str)> {
     text.split_once('=').with_context(|| format!("{text:?} must be NAME=VALUE"))
 }
 
+/// JSON where it is that, and otherwise text.
+pub fn typed(text: &str) -> Value {
+    serde_json::from_str(text).unwrap_or(text.into())
+}
+
 /// Its connector or its origin, with any agent that wrote it.
 pub fn summary(source: &Json, verified_at: Option<Timestamp>) -> String {
     let Ok(Source { origin, connector, agent, .. }) = source.parse() else { return String::new() };

@@ -28,11 +28,26 @@ pub async fn run(client: &Client) -> Result<()> {
         lines.extend(
             (status.erasing > 0).then(|| "An erasure has not yet reached all of the disk".into()),
         );
+        lines.extend(memory(status));
         lines.extend(status.rule_errors.iter().map(|error| format!("A rule is broken: {error}")));
         let (connectors, forwards) =
             (connectors::summary(&status.connectors), forwards(&status.connectors));
         format!("{}\n\n{connectors}{forwards}", lines.join("\n"))
     })
+}
+
+fn memory(Status { index, curator, .. }: &Status) -> impl Iterator<Item = String> {
+    let lines = [
+        index.semantic.then(|| "Recall goes by words and by meaning".into()),
+        (index.pending > 0)
+            .then(|| format!("{} to be indexed", count(index.pending, "item is", "items are"))),
+        index.error.as_ref().map(|error| format!("Recall has a fault: {error}")),
+        (curator.pending > 0).then(|| {
+            format!("{} for the curator", count(curator.pending, "turn waits", "turns wait"))
+        }),
+        curator.error.as_ref().map(|error| format!("The language model failed: {error}")),
+    ];
+    lines.into_iter().flatten()
 }
 
 /// A table of them with their last errors under it, or nothing if there are none.

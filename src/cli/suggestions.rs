@@ -26,6 +26,8 @@ enum Command {
         #[arg(value_name = "ID", required = true)]
         ids: Vec<Id>,
     },
+    /// Look for repeated and stale memories now, as the hub does once a day
+    Tidy,
     /// Turn suggestions down, so that they do not come back
     Reject {
         #[arg(value_name = "ID", required = true)]
@@ -36,6 +38,10 @@ enum Command {
 pub async fn run(args: Args, client: &Client) -> Result<()> {
     let (ids, verb, done) = match args.command {
         None => return list(args.status, client).await,
+        Some(Command::Tidy) => {
+            client.write::<Json>(Method::POST, &["memory", "tidy"], &json!({})).await?;
+            return list(None, client).await;
+        }
         Some(Command::Keep { ids }) => (ids, "keep", "Kept"),
         Some(Command::Reject { ids }) => (ids, "reject", "Rejected"),
     };

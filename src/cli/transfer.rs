@@ -66,6 +66,6 @@ pub async fn import(Import { file }: Import, client: &Client) -> Result<()> {
         read.map(|bytes| (bytes > 0).then_some(piece)).transpose()
     });
     let body = reqwest::Body::wrap_stream(stream::iter(pieces));
-    let imported: Imported = client.upload(&["import"], JSON_LINES, body).await?;
+    let imported: Imported = client.upload(&["import"], &[], JSON_LINES, body).await?;
     client.print(&imported, |it| format!("Imported {}.", count(it.events, "event", "events")))
 }

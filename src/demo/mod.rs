@@ -38,6 +38,7 @@ impl Demo {
         settings.connectors = settings.data.join("connectors");
         settings.rules = Some(settings.data.join("rules"));
         let listen = (Ipv4Addr::LOCALHOST, 0).into();
+        (settings.markdown, settings.language_model) = (None, None);
         settings.broker = Some(BrokerSettings { listen, ..BrokerSettings::default() });
     }
 

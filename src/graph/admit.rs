@@ -63,11 +63,24 @@ impl Graph {
                 Some(id) => Err(format!("{id} is erased, yet earlier lines speak of it")),
                 None => Ok(()),
             },
-            Change::ConversationSet { .. } => Ok(()),
+            Change::ConversationSet { entry, conversation, .. } => {
+                match self.conversation(conversation) {
+                    Some(known) if known.entry == *entry => Ok(()),
+                    Some(_) => Err(format!("{entry} is not the entry of {conversation:?}")),
+                    None => is_made_here(entry),
+                }
+            }
+            Change::TurnSaid { turn, entry, .. } => is_made_here(turn).and(self.has_made(*entry)),
+            Change::DocumentAdded { document, cover } => {
+                is_made_here(document).and(cover.about.map_or(Ok(()), |about| self.has(about)))
+            }
+            Change::PassageRead { document, passage, .. } => {
+                is_made_here(passage).and(self.has_made(*document))
+            }
+            Change::MemoryConfigured { settings } => settings.check(),
             _ => change.item().map_or(Ok(()), |id| match change.track() {
                 Some(_) => self.has(id),
-                None if self.holds(id) => Ok(()),
-                None => Err(format!("no earlier line makes {id}")),
+                None => self.has_made(id),
             }),
         }
     }
@@ -86,8 +99,16 @@ impl Graph {
             .ok_or_else(|| format!("no earlier line makes the entity {entity}"))
     }
 
+    fn has_made(&self, id: Id) -> Result<(), String> {
+        self.holds(id).then_some(()).ok_or_else(|| format!("no earlier line makes {id}"))
+    }
+
     fn holds(&self, id: Id) -> bool {
-        self.entity(id).is_some() || self.fact(id).is_some() || self.suggestion(id).is_some()
+        self.entity(id).is_some()
+            || self.fact(id).is_some()
+            || self.suggestion(id).is_some()
+            || self.document(id).is_some()
+            || self.conversation_at(id).is_some()
     }
 
     /// Whether it holds nothing but its user's contact, so that an import would lose nothing.
@@ -96,6 +117,7 @@ impl Graph {
             && self.facts.is_empty()
             && self.suggestions.is_empty()
             && self.conversations.is_empty()
+            && self.documents.is_empty()
             && self.predicates.is_empty()
             && self.record_types.is_empty()
             && self.natures.is_empty()

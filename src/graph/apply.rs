@@ -47,8 +47,19 @@ impl Graph {
                 self.record_types = self.record_types.alter(|_| definition, kind.clone());
             }
             Change::ConversationSet { .. } => self.apply_to_conversations(event),
-            Change::Erased { items, oldest_notification } => {
-                self.apply_erasure(items, *oldest_notification);
+            Change::TurnSaid { entry, .. } | Change::Curated { entry, .. } => {
+                self.apply_to_turns(*entry, event);
+            }
+            Change::DocumentAdded { .. } | Change::PassageRead { .. } => {
+                self.apply_to_documents(event);
+            }
+            Change::Recalled { .. }
+            | Change::MemoryConfigured { .. }
+            | Change::FileChanged { .. } => {
+                self.apply_to_recall(event);
+            }
+            Change::Erased { items, oldest_notification, unsourced } => {
+                self.apply_erasure(items, *oldest_notification, unsourced);
             }
             other => match other.fact() {
                 Some(fact) => self.mark_fact(fact, event),
@@ -82,6 +93,7 @@ impl Graph {
         self.index = Index::default();
         self.entities.values().for_each(|entity| self.index.add_entity(entity));
         self.facts.values().for_each(|fact| self.index.add_fact(fact));
+        self.index.entries.extend(self.conversations.iter().map(|(id, it)| (it.entry, id.clone())));
     }
 
     fn create(&mut self, id: Id, kind: &Text, name: &Text, event: &Event) {
@@ -145,6 +157,10 @@ impl Graph {
             Change::FactVerified { .. } => marks.verified_at = Some(*recorded_at),
             Change::MemoryRated { rating, .. } => marks.ratings.push((*recorded_at, rating)),
             Change::Reminded { due, .. } => marks.reminded.push(due),
+            Change::Echoed { turn, .. } => {
+                marks.echoes.push(turn);
+                self.index.derived.insert((turn, id));
+            }
             _ => {}
         }
     }

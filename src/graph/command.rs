@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 
 use chrono_tz::Tz;
 
-use super::{Actor, ConversationEdit, Dispatch, Draft, Firing, MemoryEdit, Step, Values};
+use super::{
+    Actor, ConversationEdit, Curation, Dispatch, Draft, FileState, Firing, MemoryEdit, NewTurn,
+    Object, Retirement, Step, Values,
+};
 use crate::model::{
-    Ability, Addresses, Cardinality, Claim, Doubt, Helper, Id, Json, Nature, RecordType, Text,
-    Timestamp,
+    Ability, Addresses, Cardinality, Change, Claim, Cover, Doubt, Helper, Id, Json, Nature,
+    Passage, RecordType, Text, Timestamp,
 };
 
 pub enum Command {
@@ -73,6 +76,17 @@ pub enum Command {
     /// Gives the reminders that are due.
     Remind(Tz),
     SetConversation(Text, ConversationEdit),
+    AddTurns(Text, Vec<NewTurn>),
+    AddDocument(Cover, Vec<Passage>),
+    Curate(Curation),
+    ProposeRetiring(Vec<Retirement>),
+    CountUses(Vec<(Id, u32)>),
+    /// The settings that are to change.
+    ConfigureMemory(Object),
+    NoteFiles {
+        files: Vec<FileState>,
+        by_hand: bool,
+    },
     /// Logs what rules have decided, so that their actions may be sent.
     Fire(Vec<Firing<Step>>, Tz),
     Dismiss(Id),
@@ -196,6 +210,22 @@ impl Draft<'_> {
                 Ok(Vec::new())
             }
             Command::SetConversation(id, edit) => self.set_conversation(id, edit).map(none),
+            Command::AddTurns(conversation, turns) => self.add_turns(&conversation, turns),
+            Command::AddDocument(cover, passages) => self.add_document(cover, passages).map(one),
+            Command::Curate(curation) => {
+                self.curate(curation);
+                Ok(Vec::new())
+            }
+            Command::ProposeRetiring(memories) => Ok(self.propose_retiring(memories)),
+            Command::CountUses(uses) => {
+                self.emit(Change::Recalled { uses });
+                Ok(Vec::new())
+            }
+            Command::ConfigureMemory(changes) => self.configure_memory(changes).map(none),
+            Command::NoteFiles { files, by_hand } => {
+                self.note_files(files, by_hand);
+                Ok(Vec::new())
+            }
             Command::Fire(firings, zone) => {
                 Ok(firings.into_iter().flat_map(|it| self.fire(it, zone)).collect())
             }

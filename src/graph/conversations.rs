@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::command::invalid;
 use super::edit::check_name;
-use super::{Draft, Graph, Refusal, Scope, Setting};
+use super::{Draft, Graph, Refusal, Scope, Setting, TurnMark};
 use crate::model::kind::AREA;
 use crate::model::{Access, Change, ConversationSettings, Event, Id, Mode, Text};
 
@@ -18,9 +18,19 @@ pub struct Conversation {
     pub settings: ConversationSettings,
     /// The agent that first set it up.
     agent: Option<Text>,
+    /// In the order of their arrival.
+    pub turns: Vec<TurnMark>,
+    /// The last turn that each of the curator's two passes has seen.
+    pub(super) curated: Option<Id>,
+    pub(super) curated_thoroughly: Option<Id>,
 }
 
 impl Conversation {
+    /// What it stored before it was set to `none` stays out of recall too.
+    pub fn is_recalled(&self) -> bool {
+        self.settings.memory.mode != Mode::None
+    }
+
     /// A conversation has no place and no origin, so a narrow scope sees only the agent's own.
     pub fn shows_to(&self, scope: &Scope, agent: Option<&Text>) -> bool {
         scope.is_whole() || (agent.is_some() && self.agent.as_ref() == agent)
@@ -65,11 +75,17 @@ impl Graph {
 
     pub(super) fn apply_to_conversations(&mut self, event: &Event) {
         if let Change::ConversationSet { entry, conversation: id, settings } = &event.change {
-            let first = self.conversation(id).map(|old| &old.agent);
-            let agent = first.unwrap_or(&event.source.agent).clone();
-            let conversation =
-                Conversation { entry: *entry, settings: (**settings).clone(), agent };
-            self.conversations.insert(id.clone(), conversation.into());
+            let new = || Conversation {
+                entry: *entry,
+                settings: ConversationSettings::default(),
+                agent: event.source.agent.clone(),
+                turns: Vec::new(),
+                curated: None,
+                curated_thoroughly: None,
+            };
+            let conversation = self.conversations.entry(id.clone()).or_insert_with(|| new().into());
+            Arc::make_mut(conversation).settings = (**settings).clone();
+            self.index.entries.insert(conversation.entry, id.clone());
         }
     }
 }

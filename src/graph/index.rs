@@ -30,6 +30,10 @@ pub(super) struct Index {
     pub by_object: OrdSet<(Id, Id)>,
     /// (the digest of its gist, memory)
     pub memories: OrdSet<(u64, Id)>,
+    /// (what it was derived from or repeated in, fact)
+    pub derived: OrdSet<(Id, Id)>,
+    /// Each conversation's own id, by its entry.
+    pub entries: OrdMap<Id, Text>,
 }
 
 impl Index {
@@ -86,13 +90,15 @@ impl Index {
         }
     }
 
-    pub fn add_fact(&mut self, Fact { id, claim, .. }: &Fact) {
+    pub fn add_fact(&mut self, fact @ Fact { id, claim, .. }: &Fact) {
+        self.derived.extend(fact.turns().map(|ground| (ground, *id)));
         self.by_subject.insert((claim.subject, claim.predicate.clone(), *id));
         self.by_object.extend(claim.object.map(|object| (object, *id)));
         self.memories.extend(claim.memory().map(|_| (gist::digest(claim), *id)));
     }
 
-    pub fn remove_fact(&mut self, Fact { id, claim, .. }: &Fact) {
+    pub fn remove_fact(&mut self, fact @ Fact { id, claim, .. }: &Fact) {
+        fact.turns().for_each(|ground| _ = self.derived.remove(&(ground, *id)));
         self.by_subject.remove(&(claim.subject, claim.predicate.clone(), *id));
         claim.object.and_then(|object| self.by_object.remove(&(object, *id)));
         claim.memory().and_then(|_| self.memories.remove(&(gist::digest(claim), *id)));

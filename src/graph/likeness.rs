@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::handle::is_same_name;
 use super::{Draft, Graph};
 use crate::model::kind::{CONTACT, HELPER, PLACES};
 use crate::model::{Doubt, Entity, Id, Proposal, Source};
@@ -77,6 +78,13 @@ fn is_near(one: &str, other: &str) -> bool {
 }
 
 impl Graph {
+    /// None if several have the name.
+    pub fn contact_named(&self, name: &str) -> Option<Id> {
+        let wanted = Entity::new(Id::MIN, &CONTACT.into(), &name.into(), self.recorded_at);
+        let mut same = self.namesakes(&wanted).filter(|it| is_same_name(it.name(), name));
+        same.next().filter(|_| same.next().is_none()).map(|contact| contact.id)
+    }
+
     /// Those whose names share a word with this one's, oldest first.
     fn namesakes(&self, entity: &Entity) -> impl Iterator<Item = &Entity> {
         let with_mark = |mark| {
@@ -93,7 +101,7 @@ impl Draft<'_> {
     pub(super) fn called(&self, kind: &str, name: &str) -> Option<Id> {
         let wanted = Entity::new(Id::MIN, &kind.into(), &name.into(), self.recorded_at);
         let mut seen = self.graph.namesakes(&wanted).filter(|other| self.sight().entity(other));
-        seen.find(|other| super::handle::is_same_name(other.name(), name)).map(|other| other.id)
+        seen.find(|other| is_same_name(other.name(), name)).map(|other| other.id)
     }
 
     /// Suggests merging a new entity into the one that it is most like.

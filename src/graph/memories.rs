@@ -19,6 +19,8 @@ pub struct MemoryEdit {
     pub importance: Option<f64>,
     pub pinned: Option<bool>,
     pub doubt: Option<Doubt>,
+    /// For a new one. The default is now.
+    pub valid_from: Option<Timestamp>,
 }
 
 impl MemoryEdit {
@@ -62,7 +64,8 @@ impl Draft<'_> {
         };
         let claim = Claim { value: Some(text), ..Claim::link(subject, MEMORY, None) };
         let rating = Some(edit.over(Rating::default()));
-        let assertion = Assertion { claim, valid_from: self.recorded_at, supersedes: None, rating };
+        let valid_from = edit.valid_from.unwrap_or(self.recorded_at);
+        let assertion = Assertion { claim, valid_from, supersedes: None, rating };
         let written = self.state(assertion, edit.doubt)?;
         let memory = self.graph.fact(written).filter(|_| edit.doubt.is_none());
         if let Some(memory) = memory.filter(|memory| self.may_refile(memory)) {

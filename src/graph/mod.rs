@@ -14,10 +14,12 @@ mod command;
 mod contacts;
 mod conversations;
 mod describe;
+mod documents;
 mod draft;
 mod edit;
 mod erase;
 mod facts;
+mod findings;
 mod firings;
 mod gist;
 mod handle;
@@ -39,6 +41,7 @@ mod predicates;
 mod presence;
 mod reach;
 mod readings;
+mod recall;
 mod records;
 mod references;
 mod replace;
@@ -52,6 +55,7 @@ mod survey;
 mod targets;
 #[cfg(test)]
 mod tests;
+mod turns;
 
 use std::sync::Arc;
 
@@ -62,20 +66,26 @@ pub use actions::{Dispatch, Step};
 pub use availability::Link;
 pub use command::*;
 pub use conversations::{Conversation, ConversationEdit};
+pub use documents::Document;
 pub use draft::{Actor, Draft, Past, PredicateSet, Stamp};
 pub use erase::{Doom, Scrub, Scrubber, Target};
+pub use findings::{Curation, Finding, Lesson, Party, Retirement};
 pub use firings::{Effect, Fired, Firing, Notification, Spark};
 pub use handle::{Sort, addresses_of, device_keys, fold};
 pub use memories::MemoryEdit;
 pub use place::Placement;
 pub use presence::Presences;
+pub use recall::{FileState, Object, Usage};
 pub use records::{Upcoming, Values};
 pub use scope::{Scope, Sight};
 pub use selector::Selector;
 pub use suggestions::Suggestion;
 pub use targets::{Targets, Wish};
+pub use turns::{NewTurn, TurnMark};
 
-use crate::model::{Entity, Fact, Id, Nature, Part, Predicate, RecordType, Text, Timestamp};
+use crate::model::{
+    Entity, Fact, Id, MemorySettings, Nature, Part, Predicate, RecordType, Text, Timestamp,
+};
 use index::Index;
 
 /// The present, as of one event. A clone shares its memory with the original, so readers keep
@@ -85,6 +95,8 @@ pub struct Graph {
     /// The last event applied.
     pub seq: u64,
     pub recorded_at: Timestamp,
+    /// The last event that was an erasure, or 0.
+    pub last_erasure: u64,
     entities: OrdMap<Id, Arc<Entity>>,
     facts: OrdMap<Id, Arc<Fact>>,
     suggestions: OrdMap<Id, Arc<Suggestion>>,
@@ -93,6 +105,11 @@ pub struct Graph {
     /// Those that the user has defined.
     record_types: OrdMap<Text, Arc<RecordType>>,
     conversations: OrdMap<Text, Arc<Conversation>>,
+    documents: OrdMap<Id, Arc<Document>>,
+    memory_settings: Arc<MemorySettings>,
+    usages: OrdMap<Id, Usage>,
+    /// The digest of each Markdown file.
+    files: OrdMap<Text, Text>,
     /// The kinds that the user has tagged.
     natures: OrdMap<Text, Nature>,
     offline: OrdMap<Text, OrdSet<Part>>,

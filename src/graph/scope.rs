@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Graph, Notification, Suggestion};
+use super::{Conversation, Document, Graph, Notification, Suggestion};
 use crate::model::{
     Access, AsOf, Change, Claim, Entity, Event, Fact, Id, MEMORY, Mode, Origin, Proposal, Source,
     Timestamp, Track,
@@ -64,6 +64,10 @@ fn admits(limit: &Access, source: &Source) -> bool {
     limit.mode != Mode::None
         && is_listed(&limit.origins, &source.origin)
         && source.connector.as_ref().is_none_or(|id| is_listed(&limit.connectors, id))
+}
+
+fn admits_placeless(limit: &Access, source: &Source) -> bool {
+    admits(limit, source) && limit.areas.is_none() && limit.connectors.is_none()
 }
 
 /// A scope, as it falls on the graph at present. Where things are now decides for every time.
@@ -131,6 +135,23 @@ impl Sight<'_> {
         }
     }
 
+    /// Turns have no place, and come from no connector.
+    pub fn turns(&self, conversation: &Conversation) -> bool {
+        let is_open = conversation.is_recalled() || self.scope.is_everything();
+        is_open
+            && self.scope.limits.iter().all(|it| admits_placeless(it, &Source::of(Origin::Chat)))
+    }
+
+    /// One that is about an entity is where that is, and is forgotten with it.
+    pub fn document(&self, Document { cover, source, .. }: &Document) -> bool {
+        match cover.about.map(|about| Claim::link(about, "", None)) {
+            Some(claim) => {
+                self.graph.is_in_mind(&claim, Timestamp::MAX) && self.claim(&claim, source)
+            }
+            None => self.scope.limits.iter().all(|limit| admits_placeless(limit, source)),
+        }
+    }
+
     /// A rule can put anything into its message. A reminder says only what its date does.
     pub fn notification(&self, Notification { notice, source, .. }: &Notification) -> bool {
         let mut dates = source.grounds().filter_map(|id| self.graph.fact(id));
@@ -150,7 +171,14 @@ impl Sight<'_> {
             (Change::Suggested { .. } | Change::Resolved { .. }, Some(id)) => {
                 graph.suggestion(id).is_some_and(|suggestion| self.suggestion(suggestion))
             }
-            (Change::ConversationSet { .. }, _) | (_, None) => is_whole,
+            (Change::TurnSaid { entry, turn, .. }, _) => {
+                graph.conversation_at(*entry).is_some_and(|(_, it)| self.turns(it))
+                    && !graph.is_withdrawn(*turn)
+            }
+            (Change::DocumentAdded { .. } | Change::PassageRead { .. }, Some(id)) => {
+                graph.document(id).is_some_and(|document| self.document(document))
+            }
+            (Change::ConversationSet { .. } | Change::Curated { .. }, _) | (_, None) => is_whole,
             (_, Some(id)) if change.fact().is_some() => {
                 graph.fact(id).is_some_and(|fact| self.fact(fact))
             }
@@ -221,9 +249,6 @@ fn is_named(limit: &Access, entity: &Entity) -> bool {
     limit.areas.as_ref().is_some_and(|areas| areas.contains(&entity.id))
 }
 
-/// What a connector feeds is the hub's own observation, whoever first spoke of it.
 fn has_origin(limit: &Access, entity: &Entity) -> bool {
-    let source = entity.source.as_ref().filter(|_| entity.binding().is_none());
-    is_named(limit, entity)
-        || is_listed(&limit.origins, &source.map_or(Origin::System, |it| it.origin))
+    is_named(limit, entity) || is_listed(&limit.origins, &entity.origin())
 }

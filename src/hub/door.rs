@@ -53,7 +53,8 @@ impl Hub {
         needs_everything(scope)?;
         let connectors = self.space.erase(target, source, cause).await?;
         self.connectors.restart_discovery(&connectors).await;
-        self.space.until_erased().await
+        self.space.until_erased().await?;
+        self.memory.until_erased().await
     }
 
     /// Holds the last durable `seq`, and wakes its reader when that moves.

@@ -1,5 +1,5 @@
 //! Wires the parts together: settings, the data folder, and each space with its tokens,
-//! connectors and rules.
+//! connectors, rules and memory.
 
 mod actions;
 mod door;
@@ -29,6 +29,7 @@ pub use status::{ConnectorStatus, Status};
 pub use supervisor::Supervisor;
 pub use tokens::Pass;
 
+use crate::memory::{Memory, Models};
 use crate::model::Timestamp;
 use crate::space::{DEFAULT_SPACE, Space, clock};
 use tokens::Passes;
@@ -45,6 +46,7 @@ pub struct Hub {
     space: Space,
     pub connectors: Supervisor,
     pub rules: Rules,
+    pub memory: Arc<Memory>,
     passes: Passes,
     pub zone: Tz,
     /// Cancelled when the space begins to stop.
@@ -59,12 +61,21 @@ impl Hub {
         name: &str,
         folder: &Path,
         settings: &Settings,
+        models: Models,
         stopping: CancellationToken,
     ) -> Result<Arc<Hub>> {
         let space = tokio::task::block_in_place(|| Space::open(folder, settings.commit_interval))?;
+        let (passes, markdown) = (Passes::load(&space, &stopping)?, settings.markdown.clone());
+        let folders = (folder, markdown.unwrap_or_else(|| folder.join("memory")));
         let hub = Arc::new(Hub {
             name: name.into(),
-            passes: Passes::load(&space, &stopping)?,
+            passes,
+            memory: Memory::start(
+                space.clone(),
+                folders,
+                models,
+                (settings.zone, stopping.clone()),
+            ),
             connectors: Supervisor::new(settings, space.clone()).await,
             rules: Rules::new(settings, space.clone()),
             space,
@@ -84,6 +95,7 @@ impl Hub {
         if let Some(changes) = rule_changes {
             tokio::spawn(hub.clone().reload_rules(changes));
         }
+        tokio::spawn(hub.clone().curate());
         hub.remind().await;
         let reminding = hub.clone();
         tokio::spawn(async move { reminding.keep_reminding().await });
@@ -97,6 +109,10 @@ impl Hub {
     /// Until when the last run is sure to have seen to its rules.
     fn last_ran(&self) -> Timestamp {
         self.space.last_ran.map_or(self.started_at, |last| last.minus(UNLOGGED_MAX))
+    }
+
+    async fn curate(self: Arc<Hub>) {
+        self.memory.curate(&|| self.rules.predicates_read()).await;
     }
 
     async fn reload_connectors(self: Arc<Hub>, mut changes: Changes) {
@@ -115,6 +131,7 @@ impl Hub {
     async fn stop(&self) -> Result<()> {
         self.stopping.cancel();
         self.connectors.stop().await;
+        self.memory.stop().await;
         Ok(self.space.close().await?)
     }
 }

@@ -10,6 +10,7 @@ use serde::Deserialize;
 
 use crate::connector::file::{Document, Period, optional_zone};
 use crate::connector::mqtt::BrokerSettings;
+use crate::memory::{ChatSettings, EmbeddingSettings};
 use crate::rules::{Location, Whereabouts};
 use crate::space::DEFAULT_SPACE;
 
@@ -29,7 +30,10 @@ struct SettingsFile {
     #[serde(deserialize_with = "optional_zone")]
     timezone: Option<Tz>,
     commit_interval: Option<Period>,
+    markdown: Option<PathBuf>,
     broker: BrokerSettings,
+    embeddings: EmbeddingSettings,
+    language_model: Option<ChatSettings>,
 }
 
 /// What the command line says.
@@ -56,6 +60,10 @@ pub struct Settings {
     pub commit_interval: Duration,
     /// None in a space that may not have the embedded broker.
     pub broker: Option<BrokerSettings>,
+    /// None is `memory` in the space's own folder.
+    pub markdown: Option<PathBuf>,
+    pub embeddings: EmbeddingSettings,
+    pub language_model: Option<ChatSettings>,
 }
 
 impl Settings {
@@ -82,7 +90,7 @@ impl Settings {
             return self.clone();
         }
         let (connectors, rules) = (folder.join("connectors"), Some(folder.join("rules")));
-        Settings { connectors, rules, broker: None, ..self.clone() }
+        Settings { connectors, rules, broker: None, markdown: None, ..self.clone() }
     }
 
     pub fn whereabouts(&self) -> Whereabouts {
@@ -93,9 +101,9 @@ impl Settings {
         Settings::load_without(&[], overrides)
     }
 
-    /// For a command that runs no broker, in a shell that may lack the broker's secrets.
+    /// For a command that runs no broker and asks no model, in a shell that may lack their secrets.
     pub fn load_without_broker(overrides: Overrides) -> Result<Settings> {
-        Settings::load_without(&["broker"], overrides)
+        Settings::load_without(&["broker", "language_model"], overrides)
     }
 
     fn load_without(skipped: &[&str], overrides: Overrides) -> Result<Settings> {
@@ -137,6 +145,13 @@ impl Settings {
                 .commit_interval
                 .map_or(Duration::from_secs(1), |interval| interval.0),
             broker: Some(file.broker),
+            markdown: file.markdown.map(beside_file),
+            embeddings: EmbeddingSettings {
+                enabled: file.embeddings.enabled && !is_turned_off("CAIRN_SEMANTIC"),
+                folder: file.embeddings.folder.clone().map(beside_file),
+                ..file.embeddings
+            },
+            language_model: file.language_model,
         })
     }
 }
@@ -160,7 +175,15 @@ fn read(path: &Path, skipped: &[&str]) -> Result<SettingsFile> {
     file.broker
         .check()
         .map_err(|problem| document.fault(&format!("broker.{}", problem.key), problem.message))?;
+    file.embeddings.check().map_err(|why| document.fault("embeddings.model", why.into()))?;
+    let endpoint = file.language_model.as_ref().map(ChatSettings::endpoint).transpose();
+    endpoint.map_err(|why| document.fault("language_model.url", why))?;
     Ok(file)
+}
+
+fn is_turned_off(variable: &str) -> bool {
+    let value = std::env::var(variable).unwrap_or_default().to_lowercase();
+    ["off", "0", "false", "no"].contains(&value.trim())
 }
 
 fn system_zone() -> Tz {

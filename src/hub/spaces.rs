@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::tokens::{self, Pass};
 use super::{Hub, Owner, Settings, owner};
+use crate::memory::{Chat, Embedder, Models};
 use crate::space::{
     DEFAULT_SPACE, DataFolder, ImportError, Refusal, Staged, WriteError, check_space_name,
 };
@@ -28,6 +29,7 @@ pub struct Spaces {
     pub stopping: CancellationToken,
     folder: DataFolder,
     settings: Settings,
+    models: Models,
     owner: Owner,
     slots: RwLock<BTreeMap<String, Slot>>,
     /// Is held while a space is made, replaced or deleted.
@@ -40,7 +42,11 @@ impl Spaces {
         folder.finish_deletions()?;
         let (owner, names) = (Owner::load(&folder)?, folder.space_names()?);
         let (stopping, slots, changing) = Default::default();
-        let spaces = Spaces { stopping, folder, settings, owner, slots, changing };
+        let models = Models {
+            embedder: Embedder::new(settings.embeddings.clone(), folder.path().join("models")),
+            chat: settings.language_model.clone().map(Chat::new).transpose()?.map(Arc::new),
+        };
+        let spaces = Spaces { stopping, folder, settings, models, owner, slots, changing };
         let default = spaces.open(DEFAULT_SPACE).await?;
         for name in names.iter().filter(|name| *name != DEFAULT_SPACE) {
             if let Err(error) = spaces.open(name).await {
@@ -142,7 +148,8 @@ impl Spaces {
     async fn open(&self, name: &str) -> Result<Arc<Hub>> {
         let folder = self.folder.space(name);
         let settings = self.settings.for_space(name, &folder);
-        let started = Hub::start(name, &folder, &settings, self.stopping.child_token()).await;
+        let (models, stopping) = (self.models.clone(), self.stopping.child_token());
+        let started = Hub::start(name, &folder, &settings, models, stopping).await;
         let slot = started.as_ref().map(Arc::clone).map_err(|error| format!("{error:#}"));
         self.slots.write().insert(name.into(), slot);
         started

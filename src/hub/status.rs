@@ -6,6 +6,7 @@ use utoipa::ToSchema;
 use super::Hub;
 use super::supervisor::Slot;
 use crate::connector::{ForwardStatus, InputStatus};
+use crate::memory::{CuratorStatus, IndexStatus};
 use crate::model::Timestamp;
 use crate::space::{Scope, Tally};
 
@@ -31,6 +32,9 @@ pub struct Status {
     /// What is wrong with any rule files.
     pub rule_errors: Vec<String>,
     pub index: IndexStatus,
+    pub curator: CuratorStatus,
+    /// Where its Markdown files are. Only an owner with full access is told.
+    pub markdown_folder: Option<String>,
 }
 
 #[derive(Deserialize, Serialize, ToSchema)]
@@ -50,13 +54,6 @@ pub struct ConnectorStatus {
     pub warning: Option<String>,
     pub inputs: Vec<InputStatus>,
     pub forwards: Vec<ForwardStatus>,
-}
-
-/// Listing and filtering read the graph itself, so nothing waits to be indexed.
-#[derive(Default, Deserialize, Serialize, ToSchema)]
-pub struct IndexStatus {
-    pub pending: u64,
-    pub semantic: bool,
 }
 
 impl Hub {
@@ -97,7 +94,11 @@ impl Hub {
             broker: broker.map(|address| address.to_string()),
             connectors,
             rule_errors: if scope.is_whole() { self.rules.faults() } else { Vec::new() },
-            index: IndexStatus::default(),
+            index: self.memory.index_status(&reader),
+            curator: self.memory.curator_status(&reader),
+            markdown_folder: scope
+                .is_everything()
+                .then(|| self.memory.folder().display().to_string()),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Ability, Flags, Helper, Id, Json, Source, State, Text, Timestamp, is_default};
+use super::{Ability, Flags, Helper, Id, Json, Origin, Source, State, Text, Timestamp, is_default};
 
 /// The kinds that the hub itself gives a meaning to.
 pub mod kind {
@@ -124,6 +124,12 @@ impl Entity {
     /// A connector feeds it, or it is a helper.
     pub fn is_live(&self) -> bool {
         !self.bindings.is_empty() || self.helper.is_some()
+    }
+
+    /// What a connector feeds is the hub's own observation, whoever first spoke of it.
+    pub fn origin(&self) -> Origin {
+        let source = self.source.as_ref().filter(|_| self.binding().is_none());
+        source.map_or(Origin::System, |source| source.origin)
     }
 
     /// An agent made it, and no owner has verified it.

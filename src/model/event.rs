@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    Absence, ArchiveReason, Assertion, Cause, Claim, ConversationSettings, Description, Doubt,
-    Helper, Id, Json, Nature, Notice, Outcome, Part, Predicate, Proposal, Rating, RecordType,
-    Source, State, Text, Timestamp, Verdict, is_default,
+    Absence, ArchiveReason, Assertion, Cause, Claim, ConversationSettings, Cover, Description,
+    Doubt, Helper, Id, Json, MemorySettings, Nature, Notice, Outcome, Part, Passage, Predicate,
+    Proposal, Rating, RecordType, Source, State, Text, Timestamp, Turn, Verdict, is_default,
 };
 
 /// One entry of the log.
@@ -171,6 +171,46 @@ pub enum Change {
         conversation: Text,
         settings: Box<ConversationSettings>,
     },
+    /// It was said at the event's `valid_at`, in the conversation that has this entry.
+    TurnSaid {
+        turn: Id,
+        entry: Id,
+        said: Box<Turn>,
+    },
+    /// The curator has seen a conversation up to this turn. What it found comes just before.
+    Curated {
+        entry: Id,
+        through: Id,
+        /// No pass with a language model is still to come.
+        thoroughly: bool,
+    },
+    /// A later turn says the same as the fact.
+    Echoed {
+        fact: Id,
+        turn: Id,
+    },
+    DocumentAdded {
+        document: Id,
+        cover: Box<Cover>,
+    },
+    PassageRead {
+        document: Id,
+        passage: Id,
+        read: Box<Passage>,
+    },
+    /// How often each entity or fact has been recalled since the last such event.
+    Recalled {
+        uses: Vec<(Id, u32)>,
+    },
+    MemoryConfigured {
+        settings: Box<MemorySettings>,
+    },
+    /// A Markdown file. Its text is not logged, and it has no digest once it has gone.
+    FileChanged {
+        path: Text,
+        digest: Option<Text>,
+        by_hand: bool,
+    },
     /// No event about these is left before this one.
     Erased {
         items: Vec<Id>,
@@ -178,6 +218,9 @@ pub enum Change {
         /// not bring them back in a replay.
         #[serde(default, skip_serializing_if = "is_default")]
         oldest_notification: Option<Id>,
+        /// Entities that stay, and whose source named an erased conversation.
+        #[serde(default, skip_serializing_if = "is_default")]
+        unsourced: Vec<Id>,
     },
     KindTagged {
         kind: Text,
@@ -297,6 +340,14 @@ impl Change {
             | Change::PredicateDeclared { .. }
             | Change::RecordTypeDefined { .. }
             | Change::ConversationSet { .. }
+            | Change::TurnSaid { .. }
+            | Change::Curated { .. }
+            | Change::Echoed { .. }
+            | Change::DocumentAdded { .. }
+            | Change::PassageRead { .. }
+            | Change::Recalled { .. }
+            | Change::MemoryConfigured { .. }
+            | Change::FileChanged { .. }
             | Change::Erased { .. }
             | Change::KindTagged { .. }
             | Change::Reachability { .. }
@@ -314,18 +365,23 @@ impl Change {
             | Change::FactRetracted { fact }
             | Change::FactVerified { fact }
             | Change::MemoryRated { fact, .. }
+            | Change::Echoed { fact, .. }
             | Change::Reminded { fact, .. } => Some(*fact),
             _ => None,
         }
     }
 
-    /// The entity, fact, suggestion or conversation whose story this is part of.
+    /// The entity, fact, suggestion, conversation, turn or document whose story this is part of.
     pub fn item(&self) -> Option<Id> {
         match self {
             Change::Suggested { suggestion, .. } | Change::Resolved { suggestion, .. } => {
                 Some(*suggestion)
             }
-            Change::ConversationSet { entry, .. } => Some(*entry),
+            Change::ConversationSet { entry: item, .. }
+            | Change::Curated { entry: item, .. }
+            | Change::TurnSaid { turn: item, .. }
+            | Change::DocumentAdded { document: item, .. }
+            | Change::PassageRead { document: item, .. } => Some(*item),
             _ => self.fact().or(self.track().map(|(entity, _)| entity)),
         }
     }
@@ -359,6 +415,8 @@ impl Change {
             Change::Described { description, .. } => &description.name,
             Change::ActionRequested { data, .. } => data.text(),
             Change::Notified { notice, .. } => &notice.message,
+            Change::TurnSaid { said, .. } => &said.text,
+            Change::PassageRead { read, .. } => &read.text,
             Change::Suggested { proposal, .. } => match &**proposal {
                 Proposal::Fact(Assertion { claim, .. }) => {
                     claim.value.as_ref().map_or("", Json::text)

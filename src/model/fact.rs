@@ -59,6 +59,8 @@ pub struct Marks {
     pub ratings: Vec<(Timestamp, Rating)>,
     /// The occurrences of a date that have had their reminder.
     pub reminded: Vec<NaiveDate>,
+    /// The turns that said it again.
+    pub echoes: Vec<Id>,
 }
 
 /// The event that did something to a fact.
@@ -78,8 +80,14 @@ impl Fact {
             verified_at: None,
             ratings: Vec::new(),
             reminded: Vec::new(),
+            echoes: Vec::new(),
         };
         self.marks.as_deref().unwrap_or(&NONE)
+    }
+
+    /// What it was derived from or repeated in. Not all of these need be turns.
+    pub fn turns(&self) -> impl Iterator<Item = Id> {
+        self.source.grounds().chain(self.marks().echoes.iter().copied())
     }
 
     pub fn is_ended(&self) -> bool {

@@ -14,10 +14,12 @@ mod id;
 mod memory;
 mod notice;
 mod observation;
+mod recall;
 mod record;
 mod source;
 mod suggestion;
 mod time;
+mod turn;
 mod value;
 mod via;
 
@@ -31,10 +33,12 @@ pub use id::*;
 pub use memory::*;
 pub use notice::*;
 pub use observation::*;
+pub use recall::*;
 pub use record::*;
 pub use source::*;
 pub use suggestion::*;
 pub use time::*;
+pub use turn::*;
 pub use value::*;
 pub use via::*;
 

@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -10,7 +11,20 @@ const CONVERSATION: &str = "conversation";
 const DERIVED_FROM: &str = "derived_from";
 
 /// The kind of place that something was learned from.
-#[derive(Clone, Copy, Debug, Deserialize, Eq, Hash, PartialEq, Serialize, ToSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Deserialize,
+    Eq,
+    Hash,
+    Ord,
+    PartialEq,
+    PartialOrd,
+    Serialize,
+    JsonSchema,
+    ToSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
     Chat,
@@ -22,6 +36,11 @@ pub enum Origin {
 }
 
 impl Origin {
+    pub const ALL: [Origin; 6] = {
+        use Origin::{Chat, Document, Event, System, Tool, UserInput};
+        [Chat, Document, Tool, Event, System, UserInput]
+    };
+
     /// From 0 to 1. Whatever a person has verified is as reliable as what they entered.
     pub fn reliability(self, is_verified: bool) -> f64 {
         match if is_verified { Origin::UserInput } else { self } {
@@ -88,7 +107,7 @@ impl Source {
         self.with(CONVERSATION, &id)
     }
 
-    fn with(mut self, reference: &str, value: &impl Serialize) -> Source {
+    pub fn with(mut self, reference: &str, value: &impl Serialize) -> Source {
         self.references.insert(reference.into(), Json::of(value));
         self
     }
@@ -99,6 +118,17 @@ impl Source {
 
     pub fn conversation(&self) -> Option<Text> {
         self.references.get(CONVERSATION)?.parse().ok()
+    }
+
+    pub fn document(&self) -> Option<Text> {
+        self.references.get("document")?.parse().ok()
+    }
+
+    /// For what stays when the conversation that it came from is erased.
+    pub fn without_conversation(&self) -> Source {
+        let mut source = self.clone();
+        source.references.retain(|name, _| name != CONVERSATION && name != "turn");
+        source
     }
 
     /// What it was derived from, less whatever is not one of the space's ids.

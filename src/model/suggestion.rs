@@ -54,8 +54,12 @@ pub enum Doubt {
     Privileged,
     /// It goes against what is known.
     Contradiction,
-    /// Two entities look like one.
+    /// Two entities, or two memories, look like one.
     Duplicate,
+    /// A memory's day has passed, or nothing has called for it in a year.
+    Stale,
+    /// The user asked for something to be forgotten, and may have meant this.
+    Requested,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize, ToSchema)]

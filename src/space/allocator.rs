@@ -16,11 +16,15 @@ impl Trimmer {
         let is_quiet = std::mem::replace(&mut self.seen_seq, seq) == seq;
         if is_quiet && seq.abs_diff(self.trimmed_seq) >= BURST_EVENTS {
             self.trimmed_seq = seq;
-            #[cfg(target_env = "gnu")]
-            // SAFETY: it takes no pointer, and locks each arena while it works.
-            unsafe {
-                libc::malloc_trim(0);
-            }
+            release_memory();
         }
+    }
+}
+
+pub fn release_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes no pointer, and locks each arena while it works.
+    unsafe {
+        libc::malloc_trim(0);
     }
 }

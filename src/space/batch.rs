@@ -8,6 +8,7 @@ use foldhash::HashMap;
 
 use super::feed::{FeedState, Handover, connector_prefix, note_key};
 use super::receipts::{Book, Receipts};
+use super::stirred::stirred_by;
 use super::{Delivery, Extras, Lookout, Reader, Refusal, Reject, Scene, Shared, Tally, rejects};
 use crate::graph::{Draft, Graph, Past, Presences, Scope, Scrub, Stamp};
 use crate::model::{
@@ -31,6 +32,8 @@ pub(super) struct Batch {
     pub state: StateChanges,
     /// The erasures among them.
     pub scrubs: Vec<Arc<Scrub>>,
+    /// What the events that have just been committed may have reworded.
+    pub stirred: Vec<Id>,
     /// The size of `events`, and of the notes in `state`.
     bytes: usize,
     pub tallies: Arc<HashMap<Text, Tally>>,
@@ -51,6 +54,7 @@ impl Batch {
             bytes: 0,
             state: StateChanges::new(),
             scrubs: Vec::new(),
+            stirred: Vec::new(),
             tallies: committed.tallies,
             has_durable_state: false,
             receipts: HashMap::default(),
@@ -244,6 +248,7 @@ impl Batch {
         }
         self.shared.log.append(&Commit { events: &self.events, state: &self.state })?;
         self.shared.history.append(&self.events);
+        self.stirred.extend(self.events.iter().filter_map(|it| stirred_by(it, &self.graph)));
         self.shared.committed.write().storage_error = None;
         self.events.clear();
         (self.shown, self.bytes) = (0, 0);
@@ -261,6 +266,11 @@ impl Batch {
         committed.tallies = self.tallies.clone();
         committed.erasures += self.scrubs.len() as u64;
         committed.scrubs.append(&mut self.scrubs);
+        if !self.stirred.is_empty() {
+            self.shared.stirred.lock().add(std::mem::take(&mut self.stirred));
+            committed.stirrings += 1;
+            self.shared.stirrings.send_replace(committed.stirrings);
+        }
         if committed.graph.seq != self.graph.seq {
             // Freeing the old graph can take a while, and need not hold readers up.
             let _old = std::mem::replace(&mut committed.graph, self.graph.clone());

@@ -14,6 +14,7 @@ mod receipts;
 mod rejects;
 mod replay;
 mod scene;
+mod stirred;
 mod tokens;
 mod upkeep;
 mod view;
@@ -28,14 +29,16 @@ use foldhash::HashMap;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{oneshot, watch};
 
+pub use allocator::release_memory;
 pub use export::Export;
 pub use feed::{Delivery, Extras, Feed, Note, Ticket};
 pub use import::{ImportError, Staged};
 pub use reader::*;
 pub use receipts::Receipt;
 pub use rejects::Reject;
-pub use replay::Progress;
+pub use replay::{Progress, search_folder};
 pub use scene::{Lookout, Scene};
+pub use stirred::Stirred;
 pub use tokens::Token;
 pub use upkeep::{rebuild, verify};
 pub use view::*;
@@ -43,13 +46,16 @@ pub use view::*;
 pub use crate::graph::calendar;
 pub use crate::graph::statistics::{Bucket, Every, Period, first_moment};
 pub use crate::graph::{
-    Actor, Command, ConversationEdit, Correction, Dispatch, Edit, Effect, Fired, Firing,
-    HelperEdit, Link, MemoryEdit, PredicateSet, Refusal, Scope, Selector, Setting, Spark,
-    Statement, Step, Target, Targets, Values, Wish, fold,
+    Actor, Command, ConversationEdit, Correction, Curation, Dispatch, Edit, Effect, FileState,
+    Finding, Fired, Firing, HelperEdit, Lesson, Link, MemoryEdit, NewTurn, Object, Party,
+    PredicateSet, Refusal, Retirement, Scope, Selector, Setting, Spark, Statement, Step, Target,
+    Targets, Values, Wish, fold,
 };
 use crate::graph::{Graph, Presences, Scrub};
 use crate::model::{Cause, Id, Source, Text, Timestamp};
-pub use crate::store::{DEFAULT_SPACE, DataFolder, check_space_name, write_private};
+pub use crate::store::{
+    DEFAULT_SPACE, DataFolder, check_space_name, remove_folder, rename_durably, write_private,
+};
 use crate::store::{History, Log};
 use writer::{Job, Order, Writer};
 
@@ -90,6 +96,8 @@ struct Committed {
     scrubs: Vec<Arc<Scrub>>,
     /// How often those have been added to.
     erasures: u64,
+    /// How many commits have stirred anything.
+    stirrings: u64,
 }
 
 struct Shared {
@@ -100,6 +108,9 @@ struct Shared {
     /// The name of each connector whose id is not its name.
     connector_names: RwLock<HashMap<Text, Text>>,
     last_seq: watch::Sender<u64>,
+    /// Is changed only while `committed` is locked.
+    stirred: Mutex<Stirred>,
+    stirrings: watch::Sender<u64>,
     /// Why the latest attempt to finish erasures failed, if it did.
     erasure_attempts: watch::Sender<Option<Arc<str>>>,
 }
@@ -128,6 +139,8 @@ impl Space {
                 scrubs,
                 ..Committed::default()
             }),
+            stirred: Mutex::default(),
+            stirrings: watch::Sender::new(0),
             presences: Mutex::default(),
             connector_names: RwLock::default(),
         });

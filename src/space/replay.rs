@@ -35,6 +35,10 @@ pub fn views_file(space: &Path) -> PathBuf {
     space.join("views.redb")
 }
 
+pub fn search_folder(space: &Path) -> PathBuf {
+    space.join("search")
+}
+
 pub fn load(space: &Path, progress: Progress) -> Result<Loaded> {
     super::import::tidy(space)?;
     unless_damaged(&log_folder(space), || catch_up(space, progress))

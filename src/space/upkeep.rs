@@ -4,10 +4,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::replay::{self, Loaded, Progress, log_folder, views_file};
+use super::replay::{self, Loaded, Progress, log_folder, search_folder, views_file};
 use super::{erasure, import};
 use crate::graph::Graph;
-use crate::store::{Digests, History, Log, Views, unless_damaged};
+use crate::store::{Digests, History, Log, Views, remove_folder, unless_damaged};
 
 const ADVICE: &str = "`cairn rebuild` derives the views again";
 
@@ -16,6 +16,7 @@ pub fn verify(space: &Path, progress: Progress) -> Result<u64> {
     check_files(space)?;
     // Until then, the views and the log may rightly differ.
     if !erasure::pending(&Log::open(&log_folder(space))?)?.is_empty() {
+        remove_folder(&search_folder(space))?;
         settle(replay::load(space, &mut |_, _| {})?)?;
     }
     let log = Log::open(&log_folder(space))?;
@@ -52,6 +53,7 @@ pub fn verify(space: &Path, progress: Progress) -> Result<u64> {
 pub fn rebuild(space: &Path, progress: Progress) -> Result<u64> {
     check_files(space)?;
     Views::discard(&views_file(space))?;
+    remove_folder(&search_folder(space))?;
     settle(replay::load(space, progress)?)
 }
 

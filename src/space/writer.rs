@@ -14,6 +14,7 @@ use super::allocator::Trimmer;
 use super::batch::Batch;
 use super::checkpointer::Checkpointer;
 use super::feed::{FeedState, Handover};
+use super::stirred::stirred_by;
 use super::{Lookout, Outcome, QUEUED_JOBS_MAX, Scene, Shared, WriteError, erasure, replay};
 use crate::graph::{Actor, Command, Draft, Link, Target};
 use crate::model::{Cause, Source, Text};
@@ -361,6 +362,7 @@ impl Writer {
         replay::each_run(&shared.log, batch.graph.seq, &mut |_, _| {}, |events| {
             events.iter().for_each(|event| batch.graph.apply(event));
             shared.history.append(events);
+            batch.stirred.extend(events.iter().filter_map(|it| stirred_by(it, &batch.graph)));
             batch.publish();
             Ok(())
         })?;

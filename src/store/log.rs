@@ -360,7 +360,7 @@ mod tests {
                 log.append(&Commit { events, state: &std::mem::take(&mut state) }).unwrap();
             }
             let (items, parts, words) = ([Id(8)].into(), [].into(), [].into());
-            let scrub = crate::graph::Scrub { seq: 31, items, parts, words };
+            let scrub = crate::graph::Scrub { seq: 31, items, parts, words, conversation: None };
             log.scrub(&scrub, "erasing", &false.into()).unwrap();
             drop(log);
 

@@ -14,7 +14,7 @@ use super::folder::{remove_if_present, rename_durably};
 use crate::graph::Graph;
 use crate::model::{Id, Timestamp, Track};
 
-const LAYOUT: u32 = 5;
+const LAYOUT: u32 = 6;
 
 /// Below this a chunk's entropy tables take longer to build than the few bytes that they save are worth.
 const SMALL_CHUNK_BYTES: usize = 512;

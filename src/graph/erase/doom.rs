@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::graph::{Graph, Notification, Refusal, Suggestion, gist, handle};
+use crate::graph::{Conversation, Graph, Notification, Refusal, Suggestion, gist, handle};
 use crate::model::kind::DEVICE;
-use crate::model::{AsOf, Claim, Entity, Fact, Id, Proposal, Source, Text, Timestamp, Verdict};
+use crate::model::{
+    AsOf, Claim, Entity, Fact, Id, Proposal, Source, Text, Timestamp, TurnRole, Verdict,
+};
 
 /// A shorter name turns up inside too many other words to be worth looking for.
 const WORD_CHARS_MIN: usize = 3;
@@ -18,11 +20,14 @@ pub enum Target {
     /// Deleted ones too.
     AllMemories,
     Suggestion(Id),
-    /// Its settings, and all that has it as its source.
+    /// Its settings and turns, and all that has it as its source.
     Conversation(Text),
+    /// By its conversation, and the id that it was given.
+    Turn(Text, Text),
+    Document(Id),
 }
 
-/// The entities, facts, suggestions and conversations that go.
+/// The entities, facts, suggestions, conversations, turns and documents that go.
 #[derive(Default)]
 pub struct Doom {
     pub items: BTreeSet<Id>,
@@ -67,7 +72,23 @@ impl Graph {
             let orphans = self.known_only_from(id, &doom);
             self.spread(&mut doom, orphans);
         }
+        let turns = self.turns_behind(&doom);
+        doom.items.extend(turns);
         Ok(doom)
+    }
+
+    /// The turns that the doomed came from, and the replies that may repeat them. Whatever else
+    /// came of those turns stays.
+    fn turns_behind(&self, doom: &Doom) -> Vec<Id> {
+        let facts = doom.items.iter().filter_map(|id| self.fact(*id)).flat_map(|it| it.turns());
+        let suggestions = doom.items.iter().filter_map(|id| self.suggestion(*id));
+        let grounds = facts.chain(suggestions.flat_map(|it| it.source.grounds()));
+        let turns = BTreeSet::from_iter(grounds).into_iter().filter_map(|id| self.turn(id));
+        let with_reply = |(conversation, at): (&Conversation, usize)| {
+            let reply = conversation.turns.get(at + 1).filter(|it| it.role == TurnRole::Assistant);
+            [conversation.turns[at].id].into_iter().chain(reply.map(|it| it.id))
+        };
+        turns.flat_map(with_reply).collect()
     }
 
     /// Adds these, and all that cannot stay without them.
@@ -89,6 +110,12 @@ impl Graph {
             Target::Fact(id) => ("fact", id, self.fact(id).is_some()),
             Target::Memory(id) => ("memory", id, is_memory(id)),
             Target::Suggestion(id) => ("suggestion", id, self.suggestion(id).is_some()),
+            Target::Document(id) => ("document", id, self.document(id).is_some()),
+            Target::Turn(ref conversation, ref key) => {
+                let found = self.conversation(conversation);
+                let turn = found.and_then(|it| Some(vec![it.turns[it.position_of_key(key)?].id]));
+                return turn.ok_or_else(|| Refusal::NotFound(format!("there is no turn {key:?}")));
+            }
             Target::AllMemories => return Ok(self.all_memories()),
             Target::Conversation(ref id) => return self.all_from(id),
         };
@@ -108,8 +135,10 @@ impl Graph {
         let is_its = |source: &Source| source.conversation().is_some_and(|id| id == conversation);
         let facts = self.facts(Id::MIN).filter(|it| is_its(&it.source)).map(|it| it.id);
         let suggestions = self.suggestions(Id::MIN).filter(|it| is_its(&it.source)).map(|it| it.id);
-        let entry = self.conversation(conversation).map(|it| it.entry);
-        let all = Vec::from_iter(facts.chain(suggestions).chain(entry));
+        let documents = self.documents(Id::MIN).filter(|it| is_its(&it.source)).map(|it| it.id);
+        let own = self.conversation(conversation).into_iter();
+        let own = own.flat_map(|it| it.turns.iter().map(|turn| turn.id).chain([it.entry]));
+        let all = Vec::from_iter(facts.chain(suggestions).chain(documents).chain(own));
         match all.is_empty() && self.known_only_from(conversation, &Doom::default()).is_empty() {
             true => Err(Refusal::NotFound(format!("there is no conversation {conversation:?}"))),
             false => Ok(all),
@@ -158,21 +187,27 @@ impl Graph {
     /// What points at the doomed, or says again what they do, and is not yet among them.
     fn derived_from(&self, doom: &Doom) -> Vec<Id> {
         let said = Said::by(doom, self);
+        let documents = Vec::from_iter(doom.items.iter().filter_map(|id| self.document(*id)));
+        let is_cited = |source: &Source| documents.iter().any(|it| it.is_cited_by(source));
+        let about = self.documents(Id::MIN).filter(|it| doom.has_any(it.cover.about));
         let heirs = self.entities(Id::MIN).filter(|entity| {
             doom.has_any(entity.joined.iter().map(|(other, _)| *other))
                 || (!entity.is_live()
                     && doom.has_any(entity.source.iter().flat_map(|it| it.grounds())))
         });
         let facts = self.facts(Id::MIN).filter(|fact| {
-            doom.has_any(fact.source.grounds()) || (fact.is_retracted() && said.includes(fact))
+            doom.has_any(fact.source.grounds())
+                || is_cited(&fact.source)
+                || (fact.is_retracted() && said.includes(fact))
         });
         let suggestions = self.suggestions(Id::MIN).filter(|it| {
             doom.has_any(it.proposal.ids().chain(it.outcome).chain(it.source.grounds()))
                 || said.is_proposed_by(it)
+                || is_cited(&it.source)
         });
         let all =
             heirs.map(|it| it.id).chain(facts.map(|it| it.id)).chain(suggestions.map(|it| it.id));
-        all.filter(|id| !doom.items.contains(id)).collect()
+        all.chain(about.map(|it| it.id)).filter(|id| !doom.items.contains(id)).collect()
     }
 }
 

@@ -28,13 +28,19 @@ impl Draft<'_> {
         if doom.items.is_empty() {
             return Ok(None);
         }
-        let mut scrub = Scrub::of(&doom, self.graph);
+        let mut scrub = Scrub::of(&doom, target, self.graph);
         // A replay will not see them go offline, so they must not be left so.
         for (connector, part) in scrub.parts.iter().cloned() {
             self.set_reachable(&connector, part, true);
         }
         let oldest_notification = self.graph.notifications.get_min().map(|(id, _)| *id);
-        self.emit(Change::Erased { items: doom.items.into_iter().collect(), oldest_notification });
+        let unsourced = self.graph.entities(Id::MIN).filter(|entity| {
+            entity.source.as_ref().is_some_and(|source| scrub.is_named_by(source))
+                && !doom.items.contains(&entity.id)
+        });
+        let unsourced = unsourced.map(|entity| entity.id).collect();
+        let items = doom.items.into_iter().collect();
+        self.emit(Change::Erased { items, oldest_notification, unsourced });
         scrub.seq = self.graph.seq;
         scrub.items.iter().for_each(|id| drop(self.presences.0.remove(id)));
         self.own_contact();
@@ -43,15 +49,34 @@ impl Draft<'_> {
 }
 
 impl Graph {
-    pub(super) fn apply_erasure(&mut self, items: &[Id], oldest_notification: Option<Id>) {
+    pub(super) fn apply_erasure(
+        &mut self,
+        items: &[Id],
+        oldest_notification: Option<Id>,
+        unsourced: &[Id],
+    ) {
+        self.last_erasure = self.seq;
+        for id in unsourced {
+            if let Some(entity) = self.entities.get_mut(id).map(Arc::make_mut) {
+                entity.source = entity.source.as_ref().map(|it| it.without_conversation().into());
+            }
+        }
         for id in items {
             self.entities.remove(id).inspect(|entity| self.index.remove_entity(entity));
             self.facts.remove(id).inspect(|fact| self.index.remove_fact(fact));
             self.suggestions.remove(id);
+            self.documents.remove(id);
+            self.usages.remove(id);
+            self.index.entries.remove(id);
         }
         let items = BTreeSet::from_iter(items.iter().copied());
         let conversations = std::mem::take(&mut self.conversations).into_iter();
-        self.conversations = conversations.filter(|(_, it)| !items.contains(&it.entry)).collect();
+        for (name, mut it) in conversations.filter(|(_, it)| !items.contains(&it.entry)) {
+            if it.turns.iter().any(|turn| items.contains(&turn.id)) {
+                Arc::make_mut(&mut it).turns.retain(|turn| !items.contains(&turn.id));
+            }
+            self.conversations.insert(name, it);
+        }
         let actions = std::mem::take(&mut self.open_actions).into_iter();
         self.open_actions = actions.filter(|(_, entity)| !items.contains(entity)).collect();
         let notifications =

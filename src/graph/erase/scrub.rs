@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Doom, ERASED, is_about};
+use super::{Doom, ERASED, Target, is_about};
 use crate::graph::{Graph, device_keys, handle};
-use crate::model::{Cause, Change, Event, Id, Part, Text, Timestamp, Track};
+use crate::model::{Cause, Change, Event, Id, Part, Source, Text, Timestamp, Track};
 
 /// An erasure that has not reached all of the disk. It names keys, so it is no part of the log,
 /// and goes with the last file that is replaced.
@@ -19,10 +19,12 @@ pub struct Scrub {
     pub parts: BTreeSet<(Text, Part)>,
     /// See [`Doom::words`].
     pub words: BTreeSet<Text>,
+    /// One that is erased, and that no source may go on naming.
+    pub conversation: Option<Text>,
 }
 
 impl Scrub {
-    pub(super) fn of(doom: &Doom, graph: &Graph) -> Scrub {
+    pub(super) fn of(doom: &Doom, target: &Target, graph: &Graph) -> Scrub {
         let mut parts = BTreeSet::new();
         for entity in doom.entities(graph) {
             let bound = entity.bindings.iter().map(|it| (it.connector.as_str(), it.key.as_str()));
@@ -35,12 +37,21 @@ impl Scrub {
                 device_keys(entity).map(|(from, key)| (from.into(), Part::Device(key.into()))),
             );
         }
-        Scrub { seq: 0, items: doom.items.clone(), parts, words: doom.words(graph) }
+        let conversation = match target {
+            Target::Conversation(id) => Some(id.clone()),
+            _ => None,
+        };
+        Scrub { seq: 0, items: doom.items.clone(), parts, words: doom.words(graph), conversation }
+    }
+
+    pub(super) fn is_named_by(&self, source: &Source) -> bool {
+        self.conversation.is_some() && source.conversation() == self.conversation
     }
 
     /// No earlier event is affected. A key can have gone offline before its entity was made.
     pub fn first_seq(&self) -> u64 {
-        self.items.first().filter(|_| self.parts.is_empty()).map_or(0, |first| first.seq())
+        let is_bounded = self.parts.is_empty() && self.conversation.is_none();
+        self.items.first().filter(|_| is_bounded).map_or(0, |first| first.seq())
     }
 
     /// The connectors that fed its entities.
@@ -72,6 +83,9 @@ impl Scrubber<'_> {
                 self.decided_at = Some(event.recorded_at);
             } else if event.seq < self.scrub.seq {
                 is_blanked |= self.blank(event);
+                if self.scrub.is_named_by(&event.source) {
+                    (event.source, is_blanked) = (event.source.without_conversation().into(), true);
+                }
             }
             stays
         });

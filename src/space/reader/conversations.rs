@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Page, Reader};
-use crate::model::{Access, ConversationSettings, Text};
+use crate::model::{Access, ConversationSettings, Text, Timestamp};
 
 #[derive(Debug, Deserialize, Serialize, ToSchema)]
 #[schema(as = Conversation)]
@@ -10,6 +10,9 @@ pub struct ConversationView {
     pub id: String,
     #[serde(flatten)]
     pub settings: ConversationSettings,
+    /// How many it has stored.
+    pub turns: usize,
+    pub last_turn_at: Option<Timestamp>,
 }
 
 impl Reader {
@@ -22,7 +25,18 @@ impl Reader {
     pub fn conversation(&self, id: &str, agent: Option<&Text>) -> Option<ConversationView> {
         let known = self.graph().conversation(id);
         let shows = known.map_or(self.scope.is_whole(), |it| it.shows_to(&self.scope, agent));
-        shows.then(|| ConversationView { id: id.into(), settings: self.conversation_settings(id) })
+        shows.then(|| self.written_conversation(id))
+    }
+
+    /// For the one who has just set it up.
+    pub fn written_conversation(&self, id: &str) -> ConversationView {
+        let turns = self.graph().conversation(id).map_or(&[][..], |it| &it.turns);
+        ConversationView {
+            id: id.into(),
+            settings: self.conversation_settings(id),
+            turns: turns.len(),
+            last_turn_at: turns.last().map(|turn| turn.at),
+        }
     }
 
     /// Those that have been set up, in the order of their ids.
@@ -34,8 +48,7 @@ impl Reader {
     ) -> Page<ConversationView> {
         let shown =
             self.graph().conversations(from).filter(|(_, it)| it.shows_to(&self.scope, agent));
-        let views = shown
-            .map(|(id, it)| ConversationView { id: id.to_string(), settings: it.settings.clone() });
+        let views = shown.map(|(id, _)| self.written_conversation(id));
         Page::of(views.take(limit + 1).collect(), limit, |conversation| conversation.id.clone())
     }
 

@@ -4,7 +4,7 @@ use aho_corasick::AhoCorasick;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{FactView, Reader, SuggestionView};
+use super::{DocumentView, FactView, Reader, SuggestionView, TurnView};
 use crate::graph::{Doom, Refusal, Target};
 use crate::model::{Entity, Id, Json, State, Text, Timestamp};
 
@@ -20,18 +20,24 @@ pub struct ErasureView {
     pub facts: Vec<FactView>,
     pub fact_count: usize,
     pub suggestions: Vec<SuggestionView>,
+    /// The first thousand are listed.
+    pub turns: Vec<TurnView>,
+    pub turn_count: usize,
+    pub documents: Vec<DocumentView>,
     pub notification_count: usize,
     /// The connectors that feed any of it. They make a new entity if they report it again.
     pub connectors: Vec<String>,
     /// What stays, though its text holds the name or an address of something that goes.
     pub still_named_in: Vec<Outline>,
+    /// The Markdown files that hold such a name, or the text of a memory that goes. They stay too.
+    pub files: Vec<String>,
 }
 
-/// An entity, or a fact by its subject.
+/// An entity by its name, or anything else by its words.
 #[derive(Debug, Deserialize, Serialize, ToSchema)]
 pub struct Outline {
     pub id: Id,
-    /// The entity's kind, or `fact`.
+    /// The entity's kind, or `fact`, `turn` or `document`.
     pub kind: String,
     pub name: String,
 }
@@ -51,11 +57,21 @@ impl Reader {
         let (graph, doom) = (self.graph(), self.graph().doom(target)?);
         let facts = || doom.items.iter().filter_map(|id| graph.fact(*id));
         let connectors = self.connectors_of(&doom);
+        let all_turns = graph.conversations(Text::default()).flat_map(|(_, it)| &it.turns);
+        let mut turns =
+            Vec::from_iter(all_turns.map(|it| it.id).filter(|id| doom.items.contains(id)));
+        turns.sort();
+        let listed = self.turns_with_ids(&turns[..turns.len().min(LISTED_MAX)]);
+        let documents = doom.items.iter().filter_map(|id| graph.document(*id));
         Ok(ErasureView {
             entities: doom.entities(graph).map(|entity| Outline::of(entity)).collect(),
             facts: facts().take(LISTED_MAX).map(|it| self.fact_view(it, Timestamp::MAX)).collect(),
             fact_count: facts().count(),
             suggestions: doom.items.iter().filter_map(|id| self.written_suggestion(*id)).collect(),
+            turns: listed.map_err(|error| Refusal::Conflict(format!("{error:#}")))?,
+            turn_count: turns.len(),
+            documents: documents.map(|it| DocumentView::of(it)).collect(),
+            files: Vec::new(),
             notification_count: doom.notifications(graph).count(),
             connectors: connectors.iter().map(|id| self.connector_name(id)).collect(),
             still_named_in: self.still_naming(&doom),

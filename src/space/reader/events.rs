@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::Reader;
-use crate::model::{Event, Json};
+use crate::model::{Event, Id, Json};
 use crate::space::EventView;
 
 const EVENTS_PER_READ: usize = 1_024;
@@ -39,6 +39,19 @@ impl Reader {
     pub fn changes(&self, after: u64) -> Result<Vec<Event>> {
         anyhow::ensure!(self.scope.is_everything(), "the whole log is not within this scope");
         self.stretch(after, EVENTS_PER_READ)
+    }
+
+    /// The events that made these, which are in order. Each block of the log is read once.
+    pub(super) fn events_making(&self, ids: &[Id]) -> Result<Vec<Event>> {
+        let (mut found, mut rest) = (Vec::new(), ids);
+        while let Some(next) = rest.first() {
+            let events = self.stretch(next.seq() - 1, 1)?;
+            let read_to = events.last().map_or(u64::MAX, |last| last.seq);
+            let is_wanted = |it: &Event| rest.binary_search_by_key(&it.seq, |id| id.seq()).is_ok();
+            found.extend(events.into_iter().filter(is_wanted));
+            rest = &rest[rest.partition_point(|id| id.seq() <= read_to)..];
+        }
+        Ok(found)
     }
 
     /// Both ends are included.

@@ -7,6 +7,7 @@ mod chain;
 mod chain_rules;
 mod changes;
 mod conversations;
+mod documents;
 mod entities;
 mod erasure;
 mod events;
@@ -15,11 +16,14 @@ mod history;
 mod lineage;
 mod memories;
 mod past;
+mod recalled;
 mod records;
 mod replacement;
 mod rules;
 mod statistics;
 mod suggestions;
+mod turns;
+mod wording;
 
 use std::sync::Arc;
 
@@ -29,15 +33,19 @@ use utoipa::{IntoParams, ToSchema};
 
 pub use calendar::{Occurrence, OccurrenceCursor, OccurrenceFilter, StoredSeries};
 pub use conversations::ConversationView;
+pub use documents::{DocumentView, PassageView};
 pub use entities::EntityFilter;
-pub use erasure::ErasureView;
+pub use erasure::{ErasureView, Outline};
 pub use facts::{FactFilter, FactView, PredicateView};
 pub use history::HistoryFilter;
 pub use memories::{MemoryFilter, MemoryView};
+pub use recalled::Known;
 pub use records::{RecordTypeView, RecordView, ReminderView};
 pub use replacement::{PairView, ReplacementView};
 pub use statistics::StatisticsFilter;
 pub use suggestions::{SuggestionType, SuggestionView};
+pub use turns::{TurnView, Uncurated};
+pub use wording::Wording;
 
 use super::{Committed, KindView, Reject, Shared, Tally, rejects};
 use crate::graph::{Graph, Scope, Sight};
@@ -85,6 +93,10 @@ pub struct Reader {
 impl Reader {
     pub(super) fn new(shared: Arc<Shared>, scope: Scope) -> Reader {
         let committed = shared.committed.read().clone();
+        Reader::of(shared, committed, scope)
+    }
+
+    pub(super) fn of(shared: Arc<Shared>, committed: Committed, scope: Scope) -> Reader {
         Reader { shared, committed, scope }
     }
 

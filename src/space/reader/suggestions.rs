@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -34,7 +35,7 @@ pub struct SuggestionView {
     pub object: Option<Id>,
     pub valid_from: Option<Timestamp>,
     pub valid_to: Option<Timestamp>,
-    /// The facts that keeping it would displace, correct or retract.
+    /// The facts that keeping it would displace, correct or retract, and one that says the same.
     pub conflicts_with: Vec<FactView>,
     pub source: Json,
     pub recorded_at: Timestamp,
@@ -63,6 +64,18 @@ impl Reader {
         };
         let found = graph.suggestions(from).filter(wanted).take(limit + 1);
         Page::of(found.map(|it| self.suggestion_view(it)).collect(), limit, |it| it.id.to_string())
+    }
+
+    /// The facts whose retraction has ever been suggested, and how many of those suggestions wait.
+    pub fn proposed_retractions(&self) -> (BTreeSet<Id>, usize) {
+        let (graph, mut facts, mut waiting) = (self.graph(), BTreeSet::new(), 0);
+        for suggestion in graph.suggestions(Id::MIN).filter(|it| self.sight().suggestion(it)) {
+            if let Proposal::Retraction { fact } = suggestion.proposal {
+                facts.insert(fact);
+                waiting += usize::from(graph.is_waiting(suggestion));
+            }
+        }
+        (facts, waiting)
     }
 
     fn suggestion_view(&self, suggestion: &Suggestion) -> SuggestionView {
@@ -99,9 +112,15 @@ impl Reader {
         }
     }
 
-    fn conflicts(&self, Suggestion { proposal, verdict, .. }: &Suggestion) -> Vec<FactView> {
+    fn conflicts(
+        &self,
+        Suggestion { proposal, verdict, source, .. }: &Suggestion,
+    ) -> Vec<FactView> {
         let graph = self.graph();
         let mut facts = Vec::from_iter(proposal.ids().filter_map(|id| graph.fact(id)));
+        if let Proposal::Retraction { fact } = proposal {
+            facts.extend(source.grounds().filter(|id| id != fact).filter_map(|id| graph.fact(id)));
+        }
         if let Proposal::Fact(Assertion { claim, valid_from, supersedes, .. }) = proposal {
             let latest = graph
                 .rivals(claim, *valid_from)
