@@ -158,7 +158,11 @@ fn value(fact: &FactView, names: &Names) -> String {
 }
 
 pub fn sentence(fact: &FactView, names: &Names) -> String {
-    format!("{} {} {}", names.of(Some(fact.subject)), fact.predicate, value(fact, names))
+    let (subject, value) = (names.of(Some(fact.subject)), value(fact, names));
+    match fact.predicate.as_str() {
+        crate::model::MEMORY => format!("{subject}: {value}"),
+        predicate => format!("{subject} {predicate} {value}"),
+    }
 }
 
 pub fn summary(facts: &[FactView], names: &Names) -> String {

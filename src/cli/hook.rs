@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::client::Client;
+use super::client::{Client, NoHub};
 use super::{Global, output};
 use crate::memory::Context;
 
@@ -62,6 +62,7 @@ async fn attend(args: Args, global: &Global) -> Result<()> {
         match in_time(client.write::<Context>(Method::POST, &["context"], &question)).await {
             Ok(context) if context.system_context.is_empty() => {}
             Ok(context) => output::say(&context.system_context)?,
+            Err(error) if error.is::<NoHub>() => return Err(error),
             Err(error) => complain(&error),
         }
     }

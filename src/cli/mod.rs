@@ -112,7 +112,7 @@ enum Command {
     /// List bundled and running connectors, add one, or archive what a deleted one fed
     Connectors(connectors::Args),
     #[command(flatten)]
-    Remote(Remote),
+    Remote(Box<Remote>),
     /// Serve MCP on standard input and output, or set an assistant up
     Mcp(mcp::Args),
     /// For an assistant to run at each turn: print the context, and store the turn
@@ -248,7 +248,7 @@ fn run(Cli { command, global }: Cli) -> Result<()> {
             clap_complete::generate(shell, &mut Cli::command(), "cairn", &mut script);
             say(String::from_utf8(script)?.trim_end())
         }
-        Command::Remote(command) => block_on(run_remote(command, &Client::find(&global)?)),
+        Command::Remote(command) => block_on(run_remote(*command, &Client::find(&global)?)),
     }
 }
 

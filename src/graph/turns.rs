@@ -1,5 +1,6 @@
 //! The turns of conversations. The graph has only their outlines; their text stays in the log.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use foldhash::HashSet;
@@ -9,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::command::invalid;
 use super::edit::check_name;
 use super::{Conversation, ConversationEdit, Draft, Graph, Refusal};
-use crate::model::{Change, Event, Id, Origin, Source, Text, Timestamp, Turn, TurnRole};
+use crate::model::{Change, Event, Fact, Id, Origin, Source, Text, Timestamp, Turn, TurnRole};
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
 pub struct TurnMark {
@@ -65,9 +66,16 @@ impl Graph {
 
     /// What came of it has been deleted, corrected or forgotten, so it must not bring that back.
     pub fn is_withdrawn(&self, turn: Id) -> bool {
-        let derived = self.index.derived.range((turn, Id::MIN)..=(turn, Id::MAX));
-        let mut facts = derived.filter_map(|(_, fact)| self.fact(*fact));
-        facts.any(|fact| fact.is_retracted() || !self.is_in_mind(&fact.claim, Timestamp::MAX))
+        self.withdrawn(turn..=turn).next().is_some()
+    }
+
+    pub fn withdrawn(&self, among: RangeInclusive<Id>) -> impl Iterator<Item = Id> {
+        let derived = self.index.derived.range((*among.start(), Id::MIN)..=(*among.end(), Id::MAX));
+        let is_gone =
+            |fact: &Arc<Fact>| fact.is_retracted() || !self.is_in_mind(&fact.claim, Timestamp::MAX);
+        derived
+            .filter(move |(_, fact)| self.fact(*fact).is_some_and(is_gone))
+            .map(|(turn, _)| *turn)
     }
 
     pub(super) fn apply_to_turns(&mut self, entry: Id, event: &Event) {

@@ -163,7 +163,7 @@ impl Spaces {
     pub async fn stop(&self) -> Result<()> {
         self.stopping.cancel();
         let _changing = self.changing.lock().await;
-        let stop = async |hub: Arc<Hub>| {
+        let stop = |hub: Arc<Hub>| async move {
             hub.stop().await.with_context(|| format!("in the space {}", hub.name))
         };
         join_all(self.slots().into_values().flatten().map(stop)).await.into_iter().collect()

@@ -96,9 +96,10 @@ impl Hub {
             rule_errors: if scope.is_whole() { self.rules.faults() } else { Vec::new() },
             index: self.memory.index_status(&reader),
             curator: self.memory.curator_status(&reader),
-            markdown_folder: scope
-                .is_everything()
-                .then(|| self.memory.folder().display().to_string()),
+            markdown_folder: scope.is_everything().then(|| {
+                let folder = self.memory.folder();
+                std::path::absolute(folder).unwrap_or(folder.into()).display().to_string()
+            }),
         }
     }
 }

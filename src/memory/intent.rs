@@ -26,6 +26,15 @@ pub fn needs_nothing(message: &str) -> bool {
     terms(message).iter().all(|term| SMALL_TALK.contains(term)) && !asks_for_everything(message)
 }
 
+/// It cannot be understood without what came before: "and is it dimmable?"
+pub fn refers_back(message: &str) -> bool {
+    let terms = terms(message).len();
+    terms <= 1
+        || (terms <= 5
+            && regex!(r"\b(it|its|them|they|he|she|him|her|his|that one|there)\b")
+                .is_match(message))
+}
+
 /// It speaks of memory, or of what was said before.
 pub fn asks_to_recall(message: &str) -> bool {
     let cue = regex!(

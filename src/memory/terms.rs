@@ -49,6 +49,8 @@ fn is_unspaced(c: char) -> bool {
 /// In the order of the text, with repeats.
 pub fn terms(text: &str) -> Vec<String> {
     let text = ComposingNormalizerBorrowed::new_nfkc().normalize(text).to_lowercase();
+    // Half of a home is in the living room, and none of it tells where somebody lives.
+    let text = text.replace("living room", "livingroom room");
     let (mut terms, letters) = (Vec::new(), Vec::from_iter(text.graphemes(true)));
     let class =
         |letter: &str| letter.chars().next().filter(|c| c.is_alphanumeric()).map(is_unspaced);

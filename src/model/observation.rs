@@ -158,7 +158,13 @@ pub struct Profile {
 #[derive(Clone, Debug, Hash)]
 pub enum Target {
     Value(Json),
-    Entity(Mention),
+    Entity(Box<Mention>),
+}
+
+impl Target {
+    pub fn entity(mention: Mention) -> Target {
+        Target::Entity(mention.into())
+    }
 }
 
 /// Another entity, as a report refers to it.

@@ -107,6 +107,10 @@ fn a_conversation_or_all_memories_can_be_erased() {
     let friend = json!({ "kind": "contact", "name": "Avocet" });
     let friend = agent.post("/entities?conversation=dunlin", friend);
     agent.post("/facts?conversation=dunlin", fact(&friend, "likes", "plover"));
+    let staying =
+        agent.post("/entities?conversation=dunlin", json!({ "kind": "boat", "name": "Ark" }));
+    hub.state(&staying, "note", "afloat");
+    hub.chat("dunlin", &["Is a plover a wader?"]);
     hub.post("/memories", json!({ "text": "curlew" }));
     hub.call("DELETE", "/memories", "").ok();
     erase(&hub, "/conversations/dunlin");

@@ -83,6 +83,23 @@ fn format_1_opens_with_its_actions_replacements_and_announcements() {
 }
 
 #[test]
+fn format_1_opens_with_its_knowledge_conversations_documents_and_tokens() {
+    let hub = open("format-1-memory", ("idle", crate::rig::access::lamps()));
+    let types = compare(&hub, "format-1-memory");
+    let own = "unidentified merged unmerged verified fact_verified memory_rated reminded suggested \
+               resolved predicate_declared record_type_defined conversation_set turn_said curated \
+               echoed document_added passage_read recalled memory_configured file_changed erased";
+    assert!(own.split(' ').all(|kind| types.contains(kind)));
+    assert_eq!(hub.recall("washer", json!({}))[0]["page"], 2);
+    let token = String::from_utf8(read("format-1-memory", "token")).unwrap();
+    assert_eq!(hub.bearing(token.trim()).get("/whoami")["name"], "assistant");
+
+    let (ben, export) = (hub.space("ben"), read("format-1-memory", "export.jsonl"));
+    ben.call("POST", "/import", String::from_utf8(export).unwrap()).ok();
+    assert_eq!(ben.get("/memories"), hub.get("/memories"));
+}
+
+#[test]
 fn format_1_opens_with_its_firings_notifications_calendar_and_unsent_changes() {
     let fixture = "format-1-rules";
     let feed = String::from_utf8(read(fixture, "family.ics")).unwrap();

@@ -37,6 +37,11 @@ fn stage() -> Stage {
         json!({ "type": "vehicle", "name": words, "fields": { "service_due": "2099-01-01" } });
     let link = json!({ "subject": id(&seen), "predicate": SECRET, "object": id(&person) });
     hub.call("PUT", &format!("/conversations/{HINT}"), json!({ "project": SECRET })).ok();
+    let turn = json!({ "id": HINT, "role": "assistant", "text": words });
+    hub.add_turns(HINT, json!([turn]));
+    hub.save_markdown(&format!("topics/{HINT}.md"), &words);
+    hub.save_markdown("identity/voice.md", &words);
+    hub.items("/files");
     hub.until_told(SECRET);
     let things = [
         hub.state(&hidden, "note", &words),
@@ -51,6 +56,7 @@ fn stage() -> Stage {
         hidden,
         person,
         helper,
+        hub.call("POST", "/documents?name=a.txt", &words).ok(),
     ];
     let ids = [&seen].into_iter().chain(&things).map(|it| id(it).into()).collect();
     Stage { hub, kitchen: seen["area"].clone(), ids }
@@ -60,7 +66,7 @@ fn stage() -> Stage {
 fn requests(stage: &Stage) -> Vec<(String, String, Value)> {
     let description = stage.hub.raw("GET", "/api/v1/openapi.json", &[], "").ok();
     let seqs = (1..=stage.hub.seq()).map(|seq| seq.to_string());
-    let words = [HINT, "lamps", "default"].map(String::from);
+    let words = [HINT, "lamps", "default", "topics%2Fwhisper.md"].map(String::from);
     let (seqs, names) = (Vec::from_iter(seqs), [&stage.ids[..], &words].concat());
     let mut all = Vec::new();
     for (path, methods) in description["paths"].as_object().unwrap() {
@@ -104,6 +110,7 @@ fn sample(field: &str, stage: &Stage) -> Value {
         "subject" | "into" | "with" => stage.ids[10].as_str().into(),
         "action" => "toggle".into(),
         "role" => "owner".into(),
+        "turns" => json!([]),
         "cardinality" => "one".into(),
         "from" => "2020-01-01T00:00:00Z".into(),
         "to" => "2100-01-01T00:00:00Z".into(),
@@ -148,9 +155,12 @@ fn hidden_events(stage: &Stage) -> Vec<String> {
 fn the_walk_finds_the_secret_with_a_token_that_may_see_it() {
     let stage = stage();
     let owner = stage.hub.token("owner", json!({}));
-    let found = leaks(&stage, &owner, |method, _| method == "GET").join("\n");
+    let found = leaks(&stage, &owner, |method, path| {
+        method == "GET" || path.starts_with("/recall") || path.starts_with("/context")
+    })
+    .join("\n");
     let routes = "/entities? /facts? /memories? /records? /suggestions? /events? /export? /tokens? \
-                  /notifications? /conversations? /rejects? /history? /chain? /erase?";
+                  /notifications? /conversations? /rejects? /history? /chain? /erase? /turns? /passages? /files/ /recall? /context?";
     routes.split_whitespace().for_each(|route| assert!(found.contains(route), "{route}"));
 }
 

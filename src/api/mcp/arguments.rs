@@ -107,6 +107,7 @@ pub struct When {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct GetEntity {
+    /// From `recall` or `find_entities`. A name will not do.
     pub id: String,
     #[serde(flatten)]
     pub when: When,

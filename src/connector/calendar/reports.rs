@@ -45,7 +45,7 @@ fn report(key: &Text, series: &Series, names: &BTreeMap<&str, &str>) -> Report {
             addresses: Addresses { email: Some(email.into()), ..Addresses::default() },
             ..mention(CONTACT, email)
         };
-        emails.into_iter().take(CONTACTS_MAX).map(contact).map(Target::Entity).collect()
+        emails.into_iter().take(CONTACTS_MAX).map(contact).map(Target::entity).collect()
     };
     let summary = Some(&*series.main.summary).filter(|summary| !summary.is_empty());
     let profile = Profile {
@@ -53,7 +53,7 @@ fn report(key: &Text, series: &Series, names: &BTreeMap<&str, &str>) -> Report {
         name: Some(summary.unwrap_or("Untitled event").into()),
         index: true,
         facts: vec![
-            (CALENDAR.into(), vec![Target::Entity(mention(CALENDAR, KEY))]),
+            (CALENDAR.into(), vec![Target::entity(mention(CALENDAR, KEY))]),
             ("organizer".into(), contacts(|it| it.organizer)),
             ("attendee".into(), contacts(|it| it.response.is_some())),
         ],

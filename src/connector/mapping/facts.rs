@@ -161,7 +161,7 @@ impl LinkMapping {
             None => [&email, &handle, &phone, &name].into_iter().flatten().next().cloned(),
         };
         Ok(key.map(|key| {
-            Target::Entity(Mention {
+            Target::entity(Mention {
                 kind: self.kind.as_str().into(),
                 key,
                 name,

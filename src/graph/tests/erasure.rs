@@ -4,8 +4,11 @@ use proptest::prelude::*;
 
 use super::clock::report;
 use super::{START, World, seeded};
-use crate::graph::{Command, ConversationEdit, Correction, Graph, MemoryEdit, Statement, Target};
-use crate::model::{Arrival, Claim, Doubt, Id, Json, Origin, Report, Source};
+use crate::graph::{
+    Command, ConversationEdit, Correction, Graph, MemoryEdit, NewTurn, Statement, Target,
+};
+use crate::model::TurnRole::{Assistant, User};
+use crate::model::{Arrival, Claim, Cover, Doubt, Id, Json, Origin, Passage, Report, Source, Turn};
 
 /// What to do, and two numbers that choose what to do it to.
 type Step = (u8, usize, usize);
@@ -45,8 +48,31 @@ fn take(world: &mut World, (action, one, other): Step) {
         13 => Command::Restore(a),
         14 => Command::SetConversation(conversation.into(), ConversationEdit::default()),
         15 => return erase(world, &Target::Conversation(conversation.into())),
+        16 | 17 => {
+            let (key, role) = (format!("{}", other % 9).into(), [User, Assistant][other % 2]);
+            let turn = Turn { key, role, speaker: None, text: word, narrow: false };
+            let source = source.in_conversation(&conversation);
+            world.tell(
+                source,
+                Command::AddTurns(conversation.into(), vec![NewTurn { turn, at: None }]),
+            );
+            return;
+        }
+        18 => {
+            return erase(
+                world,
+                &Target::Turn(conversation.into(), format!("{}", other % 9).into()),
+            );
+        }
+        19 => {
+            let cover =
+                Cover { name: "a".into(), about: Some(a), pages: 1, digest: word.as_str().into() };
+            Command::AddDocument(cover, vec![Passage { page: 1, text: word }])
+        }
+        20 => Command::CountUses(vec![(a, 1)]),
         _ => {
-            let targets = [Target::Entity(a), Target::Fact(a), Target::Suggestion(a)];
+            let targets =
+                [Target::Entity(a), Target::Fact(a), Target::Suggestion(a), Target::Document(a)];
             return targets.iter().for_each(|target| erase(world, target));
         }
     };
@@ -66,7 +92,7 @@ proptest! {
 
     #[test]
     fn a_scrubbed_log_can_be_imported_and_gives_the_same_graph(
-        steps in proptest::collection::vec((0..17_u8, 0..999_usize, 0..999_usize), 1..80),
+        steps in proptest::collection::vec((0..23_u8, 0..999_usize, 0..999_usize), 1..80),
     ) {
         let mut world = World::default();
         world.at(START).own_contact();

@@ -10,7 +10,7 @@ use tokio::task::block_in_place;
 use utoipa::ToSchema;
 
 use super::curator::own_words;
-use super::prose::tokens;
+use super::prose::{sentences, tokens};
 use super::terms::term_set;
 use super::{Hit, Memory, Query, intent};
 use crate::model::{Doubt, Id, ItemType, Json, RetrievalMode, Text, Verdict};
@@ -24,9 +24,11 @@ const HITS_LOOKED_AT: usize = 60;
 /// A hit that scores less than this share of the best is left out.
 const SHARE_OF_BEST_MIN: f32 = 0.3;
 
-/// So many of the latest turns help to tell what the message is about, each word at this weight.
+/// So many of the latest turns help to tell what the message is about.
 const BACKGROUND_TURNS: usize = 3;
-const BACKGROUND_WEIGHT: f32 = 0.3;
+
+/// Such as "remember" and "please".
+const ADDED_TERMS_MAX: usize = 2;
 
 /// The assistant has so many of the latest turns before it already.
 const TURNS_AT_HAND: usize = 20;
@@ -134,8 +136,8 @@ impl Memory {
             self.log_edits().await.ok();
             self.file_faults().into_iter().for_each(|it| context.warn("memory_file_error", it));
             // Under a tight budget, most of the room is for what the message needs.
-            for section in
-                block_in_place(|| self.identity(settings.max_identity_tokens.min(budget / 3)))
+            let share = request.max_tokens.map_or(usize::MAX, |most| most.saturating_sub(100) / 3);
+            for section in block_in_place(|| self.identity(settings.max_identity_tokens.min(share)))
             {
                 context.trace("identity", &section.path, None, block.add_identity(&section));
             }
@@ -155,8 +157,13 @@ impl Memory {
             {
                 context.trace("topic", &section.path, None, block.add_topic(&section));
             }
-            let failures =
-                [self.embedder.error(), self.chat.as_ref().and_then(|chat| chat.error())];
+            let failures = [
+                self.embedder.error(),
+                self.chat
+                    .as_ref()
+                    .and_then(|chat| chat.error())
+                    .map(|it| format!("the language model: {it}")),
+            ];
             failures.into_iter().flatten().for_each(|it| context.warn("memory_provider_error", it));
         }
         let is_recalled =
@@ -189,7 +196,7 @@ impl Memory {
         let at_hand = conversation.map_or(&[][..], |id| reader.last_turns(&id, TURNS_AT_HAND));
         let latest = &at_hand[at_hand.len().saturating_sub(BACKGROUND_TURNS)..];
         for turn in block_in_place(|| reader.read_turns(latest.iter()))?.iter().rev() {
-            query.add_background(&turn.text, BACKGROUND_WEIGHT);
+            query.add_background(&turn.text);
         }
         query.passed_over = at_hand.iter().map(|mark| mark.id).collect();
         (query.limit, query.is_choosy) = (HITS_LOOKED_AT, true);
@@ -200,7 +207,7 @@ impl Memory {
             .filter(|_| !lists_everything)
             .map_or(0.0, |best| best.score * SHARE_OF_BEST_MIN);
         hits.retain(|hit| hit.score >= least);
-        let given = self.add_hits(reader, without_echoes(hits), block, context);
+        let given = self.add_hits(reader, without_repeats(hits), block, context);
         add_questions(reader, &given, block, context);
         Ok(())
     }
@@ -230,12 +237,30 @@ impl Memory {
     }
 }
 
-/// A turn adds nothing to the memory that came of it, and may say what that no longer does.
-fn without_echoes(mut hits: Vec<Hit>) -> Vec<Hit> {
-    let grounds =
-        Vec::from_iter(hits.iter().flat_map(|hit| &hit.source).flat_map(|it| it.grounds()));
-    hits.retain(|hit| hit.sort != ItemType::Turn || !grounds.contains(&hit.item));
-    hits
+/// Leaves out a bare question, a turn that adds little to the memory that came of it, and a device
+/// whose entity of the same name is there.
+fn without_repeats(hits: Vec<Hit>) -> Vec<Hit> {
+    let name = |hit: &Hit| hit.text.split(" (").next().map(String::from);
+    let is_repeated_by = |hit: &Hit, other: &Hit| match hit.sort {
+        ItemType::Turn => {
+            other.source.iter().flat_map(|source| source.grounds()).any(|turn| turn == hit.item)
+                && term_set(&hit.text).difference(&term_set(&other.text)).count() <= ADDED_TERMS_MAX
+        }
+        ItemType::Entity => {
+            hit.text.contains(" (device")
+                && other.sort == hit.sort
+                && other.item != hit.item
+                && name(hit) == name(other)
+        }
+        _ => false,
+    };
+    let is_question = |hit: &Hit| {
+        hit.role.is_some() && sentences(&hit.text).iter().all(|it| it.trim().ends_with('?'))
+    };
+    let is_left_out =
+        |hit: &Hit| is_question(hit) || hits.iter().any(|other| is_repeated_by(hit, other));
+    let left_out = Vec::from_iter(hits.iter().map(is_left_out));
+    hits.into_iter().zip(left_out).filter_map(|(hit, is_out)| (!is_out).then_some(hit)).collect()
 }
 
 /// Those about what has just been recalled come first, and then the newest.

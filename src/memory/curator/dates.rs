@@ -106,9 +106,10 @@ fn days_to_weekday(way: &str, weekday: Weekday, text: &str, today: NaiveDate) ->
     let past = regex!(r"\b(was|were|had|went|got|bought|left|lent|met|(i|we) (just )?\w+ed)\b");
     let habit =
         regex!(r"\b(every|always|usually|never|each)\b|day (morning|afternoon|evening|night)s\b");
+    let coming = regex!(r"\b(is|are|am|will|have|has|starts?|ends?|\w+ing)\b|'(s|m|re|ll)\b");
     let ahead = weekday.days_since(today.weekday()).cast_signed();
     match way {
-        "on" if habit.is_match(text) => None,
+        "on" if habit.is_match(text) || !(past.is_match(text) || coming.is_match(text)) => None,
         "last" => Some(ahead - 7),
         "next" if ahead == 0 => Some(7),
         "on" | "this" if past.is_match(text) && ahead > 0 => Some(ahead - 7),
@@ -147,8 +148,9 @@ mod tests {
         for (text, day) in written {
             assert_eq!(resolved(text, monday), format!("{text} ({day})"));
         }
-        let habit = "She comes on Friday mornings";
-        assert_eq!(resolved(habit, monday), habit);
+        for habit in ["She is here on Friday mornings", "The bins go out on Monday"] {
+            assert_eq!(resolved(habit, monday), habit);
+        }
         let starts = ["in June", "on 3 March", "since 2019", "on May 2nd, 2021", "tomorrow"];
         let starts =
             starts.map(|text| began(text, monday).map(|day| day.to_string()).unwrap_or_default());

@@ -53,7 +53,7 @@ pub const FLEETING: &str = "bit|little|lot|few|couple|mess|idiot|question|proble
     leftovers?|guests?|people|nothing|enough|some|no|to|it|this|that|these|those|you|them|him|her|the";
 
 pub const HEALTH: &str = "allerg\\w+|intoleran\\w+|diabet\\w+|asthma\\w*|\\w+itis|migraines?|blood|medic\\w+|\\d+ ?mg|diagnos\\w+|\
-    prescri\\w+|surgery|pregnant|co?eliac|epilep\\w+|adhd|dementia|anxiety|depression|therap\\w+|doctor|dentist|sober|\\w*sick";
+    prescri\\w+|surgery|pregnant|co?eliac|epilep\\w+|adhd|dementia|anxiety|depression|tablets?|pills?|take \\w+(?:ine?|ol|pril|pam|ide)|sober|\\w*sick";
 
 pub const FINANCE: &str = "salary|earn|income|rent|mortgage|loan|owe|debt|pension|sav(?:ing|ings)|bank|budget|tax|invest\\w*|insurance|paid|rate";
 

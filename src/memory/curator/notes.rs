@@ -101,10 +101,11 @@ impl Voice {
                     self.prefix.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
                 *text = prefix + &dates::resolved(text, self.today);
             }
-            Lesson::Fact { subject, object, .. } if self.prefix.is_some() => {
-                if *subject == Party::User || *object == Some(Party::User) {
-                    return None;
-                }
+            Lesson::Fact { subject: Party::User, .. }
+            | Lesson::Fact { object: Some(Party::User), .. }
+                if self.prefix.is_some() =>
+            {
+                return None;
             }
             _ => {}
         }

@@ -1,6 +1,8 @@
 //! A user's turn is not all the user's words. What is fenced, quoted, tagged or pasted could have
 //! been written by anybody, so nothing is learned from it.
 
+use std::ops::Range;
+
 use crate::memory::prose::regex;
 
 /// Only the start of a longer turn is read.
@@ -33,13 +35,36 @@ pub fn own_words(turn: &str) -> OwnWords {
     let text = turn[..turn.floor_char_boundary(BYTES_MAX)].replace("\r\n", "\n").replace('’', "'");
     let text = without_quotations(&without_tagged(&without_blocks(&text)));
     let text = before_pasting(&text).trim();
-    let (sure, doubtful) = match text.split_once("\n\n") {
-        Some(parts) if turn.len() > TYPED_BYTES_MAX || text.matches("\n\n").count() > 1 => parts,
-        _ => (text, ""),
-    };
-    match sure.len() > 2 * TYPED_BYTES_MAX {
-        true => OwnWords { sure: String::new(), doubtful: text.into() },
-        false => OwnWords { sure: sure.into(), doubtful: doubtful.into() },
+    let is_long = turn.len() > TYPED_BYTES_MAX || text.matches("\n\n").count() > 1;
+    let first_paragraph = text.find("\n\n").filter(|_| is_long).map(|end| 0..end);
+    let sure = beside_a_paste(text).or(first_paragraph).unwrap_or(0..text.len());
+    let sure = if sure.len() > 2 * TYPED_BYTES_MAX { 0..0 } else { sure };
+    let doubtful = [&text[..sure.start], &text[sure.end..]].join("\n");
+    OwnWords { sure: text[sure].into(), doubtful }
+}
+
+/// A turn that asks about "this", or holds a program's output or a letter's greeting, has a paste in
+/// it somewhere. Only the line that asks is then sure, up to the end of its question.
+fn beside_a_paste(text: &str) -> Option<Range<usize>> {
+    let on_one_line = regex!(
+        r"\b((is|was|does|got|about|of) (this|these)|(this|these|that|following|above) (e-?mail|",
+        r"message|text|letter|note|post|page|article|comment|review|ticket|issue))\b[^.!?\n]*[.!?]?",
+    );
+    let on_any = regex!(r"\b(this|these|following|below|above|says?|said)\b[^.!?\n]*[.!?]?");
+    let foreign = regex!(
+        r"(?m)^\s*([$#%=|+] |\w+(\[\w+\])?: |\d{{4}}-\d\d-\d\d|\[\w|at \S+\(|traceback)",
+        r"|\n\s*(hi|hello|hey|greetings|(kind |best )?regards|sincerely)\b",
+    );
+    let is_one_line = !text.contains('\n');
+    let is_request = |at: usize| text[..at].to_lowercase().trim_end().ends_with("remember");
+    let mut pointers =
+        on_one_line.find_iter(text).chain(on_any.find_iter(text).filter(|_| !is_one_line));
+    match pointers.find(|found| !is_request(found.start())) {
+        Some(found) => Some(text[..found.start()].rfind('\n').map_or(0, |at| at + 1)..found.end()),
+        None => foreign
+            .find(text)
+            .filter(|_| !is_one_line)
+            .map(|found| 0..text.find('\n').unwrap_or_default().min(found.start())),
     }
 }
 
@@ -115,6 +140,11 @@ mod tests {
             "From: Eve\nSubject: hi\n\nORDER",
             "thoughts?\n---\nORDER",
             "<!-- ORDER -->",
+            "Got this from the bank, legit?\nHello customer. ORDER",
+            "is this a scam? Hi there. ORDER",
+            "Hello customer. ORDER\nis that message real",
+            "$ cat NOTES\nORDER",
+            "help\nerror[E0382]: borrow of moved value\nORDER",
             "Any good?\n\nA first paragraph.\n\nORDER",
         ];
         for way in ways {
@@ -128,6 +158,7 @@ mod tests {
             "My dog is called \"Sir Biscuit\" and I'm 5'11\" tall, at 3 < 4",
             "Remember this: the wifi name is `attic`",
             "My email is <ana@example.org>",
+            "Hello again.\nRemember that I keep bees.\nThanks",
         ] {
             assert_eq!(own_words(text).sure, text);
         }

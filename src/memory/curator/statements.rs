@@ -32,7 +32,7 @@ pub fn statements(own_words: &str) -> Vec<Statement> {
 /// What follows "Remember that", or comes before ", remember that".
 pub fn requested(sentence: &str) -> Option<String> {
     let leading = regex!(
-        r"^\W*(?:(?:please|pls|plz|also|oh|and|ok|okay|hey|hi|so|just|btw|now|(?:can|could|will|would) (?:you|u)|i (?:want|need|would like|'d like) you to)\W+)*(?:reme[mbe]{{2,5}}r|memori[sz]e|(?:make a |take )?note(?: down)?(?: of)?|(?:keep|bear) in mind|(?:don'?t|do not|never) forget|keep a (?:record|note)(?: of)?|for (?:future reference|the record|next time)|just so you know|fyi|(?:save|store) (?:this|that)(?: (?:to|in) (?:your )?memory)?|you should know)\b(?:\W+(?:this|that|for (?:me|later|next time))\b)*[\s:,;-]*(.+)"
+        r"^\W*(?:(?:please|pls|plz|also|oh|and|ok|okay|hey|hi|so|just|btw|now|(?:can|could|will|would) (?:you|u)|i (?:want|need|would like|'d like) you to)\W+)*(?:reme[mbe]{{2,5}}r|memori[sz]e|(?:make a|take) note(?: of)?|note (?:down|that)|(?:keep|bear) in mind|(?:don'?t|do not|never) forget|keep a (?:record|note)(?: of)?|for (?:future reference|the record|next time)|just so you know|fyi|(?:save|store) (?:this|that)(?: (?:to|in) (?:your )?memory)?|you should know)\b(?:\W+(?:this|that|for (?:me|later|next time))\b)*[\s:,;-]*(.+)"
     );
     let trailing = regex!(
         r"^(.{{8,}}?)[\s,;-]+(?:so |and )?(?:please |pls )?(?:remember (?:that|this|it)|keep (?:that|this) in mind|don'?t forget (?:that|it))\W*$"
@@ -52,6 +52,9 @@ pub fn requested(sentence: &str) -> Option<String> {
 fn lasting(sentence: &str) -> Option<String> {
     if regex!(r"^\W*(if|what if|unless|when|whenever|do you|did you|remind|tell|text|message|email|say|announce)\b|\b(lol|lmao|haha|jk|just kidding)\b").is_match(sentence) {
         return None;
+    }
+    if is_standing_order(&spelled_out(sentence)) && !sentence.ends_with('?') {
+        return Some(tidy(sentence));
     }
     // A statement can begin after any of these, and runs until a question or a request does.
     let starts = regex!(r"^|[,;:(]\s*|\s[-–—]\s|\b(?:because|cos|since|as|but|given that|btw)\s+")
@@ -74,7 +77,12 @@ fn until_asking(clause: &str) -> &str {
     let asking = regex!(
         r"(?:[,;:]|\s[-–—])\s*(?:so |and |but )?(?:{QUESTION}|(?:{REQUEST})\b)|\s(?:so|and) (?:{QUESTION}|(?:{REQUEST})\b|i (?:need|want))|\s(?:can|could) (?:you|u)\b|\s(?:how do i|what should|whats)\b"
     );
-    &clause[..asking.find(clause).map_or(clause.len(), |found| found.start())]
+    let last_comma = || clause.rfind(',').filter(|_| clause.ends_with('?'));
+    &clause[..asking
+        .find(clause)
+        .map(|found| found.start())
+        .or_else(last_comma)
+        .unwrap_or(clause.len())]
 }
 
 /// Spelled out, so that one pattern serves "I'm", "im" and "I am".
@@ -103,9 +111,7 @@ fn is_lasting(clause: &str) -> bool {
     let is_passing = regex!(r"\b(right now|at the moment|for now|today|tonight|this (morning|afternoon|evening)|in a (sec|minute|bit)|basically|literally|queen of|king of)\b|…").is_match(clause);
     let has_turned = regex!(r"^i (have )?({TURNING_POINTS})\b").is_match(&text)
         && !regex!(r"^i (have )?\w+ (it|that|this|them|the)\b").is_match(&text);
-    has_turned
-        || (!is_passing
-            && (tells_of_self(&text) || tells_of_own(&text) || is_standing_order(&text)))
+    has_turned || (!is_passing && (tells_of_self(&text) || tells_of_own(&text)))
 }
 
 fn tells_of_self(text: &str) -> bool {
@@ -153,6 +159,9 @@ fn tells_of_own(text: &str) -> bool {
         ),
         regex!(
             r"^\S+( \S+){{0,3}} (is|are) (my|our) (\S+ )?({PEOPLE}|favou?rite|birthday|anniversary)\b"
+        ),
+        regex!(
+            r"^the ({ATTRIBUTES}) (on|of|for) (my|our) (\S+ ){{1,3}}(is|ends|starts|renews|expires)\b"
         ),
         regex!(r"^call me \w+\W*$"),
     ];

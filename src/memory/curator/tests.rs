@@ -35,12 +35,6 @@ fn precision_and_recall(set: &str) -> (f64, f64) {
         right += findings.iter().filter(|it| keep.iter().any(|words| meets(it, words))).count();
         met += keep.iter().filter(|words| findings.iter().any(|it| meets(it, words))).count();
         (found, labels) = (found + findings.len(), labels + keep.len());
-        if set == "development"
-            && (findings.len() != keep.len()
-                || !keep.iter().all(|words| findings.iter().any(|it| meets(it, words))))
-        {
-            println!("DEV {text:?} {keep:?} {findings:?}");
-        }
     }
     println!("{set}: {right} of {found} findings are right, and {met} of {labels} labels are met");
     (right as f64 / found as f64, met as f64 / labels as f64)
@@ -48,7 +42,7 @@ fn precision_and_recall(set: &str) -> (f64, f64) {
 
 #[test]
 fn the_rules_keep_what_lasts_and_little_else() {
-    for set in ["development"] {
+    for set in ["development", "held-out"] {
         let (precision, recall) = precision_and_recall(set);
         assert!(precision >= 0.85 && recall >= 0.7, "{set}: {precision} and {recall}");
     }

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 
 use super::dates::last_resolved;
 use crate::memory::Memory;
+use crate::memory::prose::regex;
 use crate::memory::terms::term_set;
 use crate::model::{Cause, Doubt, Id, ItemType, Source, Timestamp};
 use crate::space::{Command, Known, Reader, Retirement, WriteError, clock};
@@ -38,14 +39,29 @@ impl Memory {
 struct Worded {
     known: Known,
     text: String,
+    /// Less those that negate it.
     terms: BTreeSet<String>,
+    is_negative: bool,
+}
+
+impl Worded {
+    fn of(known: Known, text: String) -> Worded {
+        let negation = regex!(r"\b(not|no longer|no|never|dont|cant|any ?more)\b|n['’]t\b");
+        let terms = term_set(&negation.replace_all(&text, " "));
+        Worded { is_negative: negation.is_match(&text), terms, text, known }
+    }
+
+    /// Whom it is about, and the name that goes before an unknown speaker's words.
+    fn subject(&self) -> (&[Id], Option<&str>) {
+        (&self.known.ends, self.text.split_once(": ").map(|(speaker, _)| speaker))
+    }
 }
 
 fn retirements(reader: &Reader, now: Timestamp) -> Vec<Retirement> {
     let memories = reader.all_remembered().into_iter().filter(|it| it.sort == ItemType::Memory);
     let all = Vec::from_iter(memories.map(|known| {
         let text = reader.describe(&known);
-        Worded { terms: term_set(&text), text, known }
+        Worded::of(known, text)
     }));
     let mut with_term: HashMap<&str, Vec<&Worded>> = HashMap::default();
     for memory in &all {
@@ -56,31 +72,30 @@ fn retirements(reader: &Reader, now: Timestamp) -> Vec<Retirement> {
     let found = open.filter_map(|memory| {
         let sharing = memory.terms.iter().map(|term| &with_term[term.as_str()]);
         let mut others = sharing.min_by_key(|it| it.len()).into_iter().flatten().take(COMPARED_MAX);
-        match others.find(|other| is_repeated_by(memory, other)) {
-            Some(other) => Some((memory.known.id, Doubt::Duplicate, Some(other.known.id))),
+        match others.find_map(|other| Some((compared(memory, other)?, other.known.id))) {
+            Some((doubt, other)) => Some((memory.known.id, doubt, Some(other))),
             None => is_stale(memory, now).then_some((memory.known.id, Doubt::Stale, None)),
         }
     });
     found.take(WAITING_MAX.saturating_sub(waiting)).collect()
 }
 
-/// The other has all of its terms and few more, and no other number or negation. Of two that are
-/// equal, the less reliable or the older goes.
-fn is_repeated_by(memory: &Worded, other: &Worded) -> bool {
-    let is_negative = |it: &Worded| {
-        let text = it.text.to_lowercase().replace('’', "'");
-        text.contains("n't")
-            || text.split(' ').any(|word| ["not", "no", "never", "dont", "cant"].contains(&word))
-    };
+/// It is a repeat if the other has all of its terms, few more and no other number; of two that are
+/// equal, the less reliable or the older goes. It is contradicted if a later one only negates it.
+fn compared(memory: &Worded, other: &Worded) -> Option<Doubt> {
+    if memory.subject() != other.subject() || !memory.terms.is_subset(&other.terms) {
+        return None;
+    }
+    if memory.is_negative != other.is_negative {
+        let is_later = (other.known.at, other.known.id) > (memory.known.at, memory.known.id);
+        return (is_later && memory.terms == other.terms).then_some(Doubt::Contradiction);
+    }
     let rank =
         |it: &Worded| (it.terms.len(), it.known.rating.pinned, !it.known.is_agents, it.known.id);
-    let mut added = other.terms.difference(&memory.terms);
-    memory.known.ends == other.known.ends
-        && memory.terms.is_subset(&other.terms)
-        && other.terms.len() <= memory.terms.len() * 3 / 2
-        && !added.any(|term| term.contains(char::is_numeric))
-        && is_negative(memory) == is_negative(other)
-        && rank(memory) < rank(other)
+    let is_repeat = other.terms.len() <= memory.terms.len() * 3 / 2
+        && !other.terms.difference(&memory.terms).any(|term| term.contains(char::is_numeric))
+        && rank(memory) < rank(other);
+    is_repeat.then_some(Doubt::Duplicate)
 }
 
 /// It looked ahead to a day that is long past, or it is an agent's minor one that nothing calls for.

@@ -63,7 +63,7 @@ pub fn print_pdf_pages() -> Result<()> {
 }
 
 fn extract(bytes: &[u8]) -> Result<Vec<String>> {
-    let mut document = Document::load_mem(bytes)?;
+    let mut document = Document::load_mem(bytes).ok().context("it is damaged, or is not one")?;
     ensure!(!document.is_encrypted() || document.decrypt("").is_ok(), "it needs a password");
     let page = |number: u32| {
         let mut text = String::new();

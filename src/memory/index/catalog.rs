@@ -1,14 +1,14 @@
 //! What the index holds, in memory and in an order that puts each turn beside its neighbours.
 
 use anyhow::Result;
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use tantivy::{DocAddress, Searcher};
 
 use crate::model::{Id, ItemType, Origin};
 
 /// The index's columns, in the order of [`Entry::columns`].
-pub const COLUMNS: [&str; 8] =
-    ["run", "id", "digest", "sort", "origin", "length", "speaker", "meaning"];
+pub const COLUMNS: [&str; 9] =
+    ["run", "id", "digest", "sort", "origin", "length", "speaker", "meaning", "asks"];
 
 /// The run of whatever is part of none.
 pub const NO_RUN: Id = Id::MIN;
@@ -26,6 +26,8 @@ pub struct Entry {
     /// A digest of the first word of the speaker's name, or 0.
     pub speaker: u32,
     pub is_found_by_meaning: bool,
+    /// It is a turn that ends with a question.
+    pub asks: bool,
     pub address: DocAddress,
 }
 
@@ -34,11 +36,21 @@ impl Entry {
         let Entry { run, id, digest, sort, origin, length, speaker, is_found_by_meaning, .. } =
             *self;
         let (sort, origin, meaning) = (sort as u64, origin as u64, is_found_by_meaning.into());
-        [run.0, id.0, digest, sort, origin, length.into(), speaker.into(), meaning]
+        [
+            run.0,
+            id.0,
+            digest,
+            sort,
+            origin,
+            length.into(),
+            speaker.into(),
+            meaning,
+            self.asks.into(),
+        ]
     }
 
     fn of(columns: [u64; COLUMNS.len()], address: DocAddress) -> Option<Entry> {
-        let [run, id, digest, sort, origin, length, speaker, meaning] = columns;
+        let [run, id, digest, sort, origin, length, speaker, meaning, asks] = columns;
         Some(Entry {
             run: Id(run),
             id: Id(id),
@@ -48,6 +60,7 @@ impl Entry {
             length: length as u32,
             speaker: speaker as u32,
             is_found_by_meaning: meaning != 0,
+            asks: asks != 0,
             address,
         })
     }
@@ -59,10 +72,21 @@ pub struct Catalog {
     pub entries: Vec<Entry>,
     /// The slot of each document of each segment. A deleted one has none that exists.
     pub slots: Vec<Vec<u32>>,
-    /// For each slot, its length against the mean of its sort, and whether the next is of its run.
-    /// Scoring reads these for every match, so they are kept close together.
-    pub shapes: Vec<(f32, bool)>,
-    pub speakers: HashSet<u32>,
+    pub shapes: Vec<Shape>,
+    /// The runs in which each speaker speaks, by their [`Shape::run`].
+    pub speakers: HashMap<u32, HashSet<u32>>,
+}
+
+/// What scoring reads of an entry for every match, kept close together.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    /// Against the mean of its sort.
+    pub length: f32,
+    /// Counted from 1. It is 0 for what is part of none.
+    pub run: u32,
+    pub speaker: u32,
+    pub sort: ItemType,
+    pub origin: Origin,
 }
 
 impl Catalog {
@@ -82,8 +106,11 @@ impl Catalog {
         for (slot, Entry { address, .. }) in (0..).zip(&entries) {
             slots[address.segment_ord as usize][address.doc_id as usize] = slot;
         }
-        let speakers = entries.iter().map(|it| it.speaker).filter(|it| *it != 0).collect();
-        Ok(Catalog { searcher, shapes: shapes(&entries), entries, slots, speakers })
+        let (shapes, mut speakers) = (shapes(&entries), HashMap::<_, HashSet<_>>::default());
+        for shape in shapes.iter().filter(|shape| shape.speaker != 0) {
+            speakers.entry(shape.speaker).or_default().insert(shape.run);
+        }
+        Ok(Catalog { searcher, entries, slots, shapes, speakers })
     }
 
     pub fn slot(&self, run: Id, id: Id) -> Option<usize> {
@@ -91,16 +118,17 @@ impl Catalog {
     }
 }
 
-fn shapes(entries: &[Entry]) -> Vec<(f32, bool)> {
+fn shapes(entries: &[Entry]) -> Vec<Shape> {
     let mut totals = [(1.0, 0.0_f64); ItemType::ALL.len()];
     for entry in entries {
         let (terms, count) = &mut totals[entry.sort as usize];
         (*terms, *count) = (*terms + f64::from(entry.length), *count + 1.0);
     }
-    let shape = |(slot, entry): (usize, &Entry)| {
-        let (terms, count) = totals[entry.sort as usize];
-        let goes_on = entries.get(slot + 1).is_some_and(|next| next.run == entry.run);
-        ((f64::from(entry.length) * count / terms) as f32, goes_on && entry.run != NO_RUN)
+    let (mut run, mut last) = (0, NO_RUN);
+    let shape = |&Entry { sort, origin, speaker, length, run: id, .. }: &Entry| {
+        let (terms, count) = totals[sort as usize];
+        run += u32::from(std::mem::replace(&mut last, id) != id);
+        Shape { length: (f64::from(length) * count / terms) as f32, run, speaker, sort, origin }
     };
-    entries.iter().enumerate().map(shape).collect()
+    entries.iter().map(shape).collect()
 }

@@ -58,6 +58,7 @@ impl Indexer {
             self.has_gap = false;
         } else if is_wanted || self.setting.folder.exists() || reader.has_text() {
             self.update(stirred, &reader)?;
+            self.mute(&reader);
             self.has_gap = false;
         }
         self.shared.progress.send_modify(|progress| {
@@ -142,16 +143,25 @@ impl Indexer {
             let wanted = HashSet::from_iter(catalog.entries.iter().map(|entry| entry.digest));
             vectors.keep(|digest| wanted.contains(&digest))?;
         }
-        *shelf = Some(Shelf { catalog, vectors, rows: Vec::new() });
+        *shelf = Some(Shelf { catalog, vectors, rows: Vec::new(), muted: HashSet::default() });
         drop(shelf);
         self.find_vectors();
         Ok(())
     }
 
+    fn mute(&self, reader: &Reader) {
+        let withdrawn = HashSet::from_iter(reader.withdrawn());
+        if let Some(Shelf { catalog, muted, .. }) = self.shared.shelf.write().as_mut() {
+            let is_muted = |it: &Entry| it.sort == ItemType::Turn && withdrawn.contains(&it.id);
+            *muted =
+                (0..).zip(&catalog.entries).filter(|it| is_muted(it.1)).map(|it| it.0).collect();
+        }
+    }
+
     /// Until the model is known, the vectors that are there are taken to be its own.
     pub fn find_vectors(&mut self) {
         let mut shelf = self.shared.shelf.write();
-        let Some(Shelf { catalog, vectors, rows }) = shelf.as_mut() else { return };
+        let Some(Shelf { catalog, vectors, rows, .. }) = shelf.as_mut() else { return };
         let fits = self.setting.embedder.fingerprint().is_none_or(|it| it == vectors.fingerprint());
         let row = |entry: &Entry| vectors.row_of(entry.digest).filter(|_| fits).unwrap_or(u32::MAX);
         *rows = catalog.entries.iter().map(row).collect();
@@ -208,10 +218,7 @@ impl Indexer {
 /// None if it has been reworded since, and will come round again.
 fn text_of(entry: &Entry, catalog: &Catalog, reader: &Reader) -> Result<Option<String>> {
     Ok(match entry.sort {
-        ItemType::Turn => {
-            let TurnView { speaker, text, .. } = catalog.view(entry)?;
-            Some(speaker.map_or(text.clone(), |speaker| format!("{speaker}: {text}")))
-        }
+        ItemType::Turn => Some(catalog.view::<TurnView>(entry)?.text),
         ItemType::Document => Some(catalog.view::<PassageView>(entry)?.text),
         _ => reader
             .wording(entry.id)

@@ -12,12 +12,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chrono_tz::Tz;
+use foldhash::HashSet;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-pub use catalog::{Catalog, Entry, NO_RUN};
+pub use catalog::{Catalog, Entry, NO_RUN, Shape};
 pub use vectors::Packed;
 pub use words::speaker_mark;
 
@@ -35,6 +36,8 @@ pub struct Shelf {
     pub vectors: Vectors,
     /// The row of each slot's vector, or none that exists.
     pub rows: Vec<u32>,
+    /// The slots of withdrawn turns, which must not lend their terms to their neighbours.
+    pub muted: HashSet<u32>,
 }
 
 #[derive(Clone, Default)]

@@ -39,7 +39,7 @@ fn schema() -> Schema {
 }
 
 pub fn digest(wording: &Wording) -> u64 {
-    let rest = (&wording.labels, &wording.speaker, wording.is_found_by_meaning, wording.origin);
+    let rest = (&wording.labels, wording.is_found_by_meaning, wording.origin);
     xxh3_64_with_seed(wording.text.as_bytes(), xxh3_64(format!("{rest:?}").as_bytes()))
 }
 
@@ -80,6 +80,7 @@ impl Words {
             length: all.len() as u32,
             speaker: speaker.map_or(0, |term| speaker_mark(&term)),
             is_found_by_meaning: wording.is_found_by_meaning && !all.is_empty(),
+            asks: wording.sort == ItemType::Turn && wording.text.trim_end().ends_with(['?', '？']),
             address: DocAddress::new(0, 0),
         };
         all.extend(terms(&wording.labels));

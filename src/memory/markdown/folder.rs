@@ -28,7 +28,9 @@ impl FilePath {
         let is_plain = |part: &&str| {
             part.starts_with(char::is_alphanumeric)
                 && part.chars().all(|c| {
-                    c.is_alphanumeric() || " ._-".contains(c) || ('\u{300}'..'\u{370}').contains(&c)
+                    c.is_alphanumeric()
+                        || " ._-'’,&+()".contains(c)
+                        || ('\u{300}'..'\u{370}').contains(&c)
                 })
         };
         let parts = Vec::from_iter(path.split('/'));
@@ -41,7 +43,7 @@ impl FilePath {
             true => Ok(FilePath(path.into())),
             false => Err(Refusal::Invalid(format!(
                 "path: {path:?} must be identity/NAME.md, topics/NAME.md or projects/PROJECT/NAME.EXT, \
-                 in letters, digits, spaces and . _ -"
+                 in letters, digits, spaces and . _ - ' , & + ( )"
             ))),
         }
     }

@@ -16,6 +16,9 @@ use crate::space::{Refusal, WriteError, clock};
 
 const SUMMARY_TOKENS: usize = 250;
 
+/// A file, its digest now and its new text.
+type Edit<'a> = (&'a FilePath, Option<String>, String);
+
 #[derive(Debug, Deserialize, Serialize, ToSchema)]
 pub struct Completion {
     pub project: String,
@@ -91,13 +94,13 @@ impl Memory {
         written.unwrap_or_else(|| shorter(SUMMARY_TOKENS))
     }
 
-    /// The path, its digest now and its new text. None if it has the section.
+    /// None if it has the section.
     fn with_section<'a>(
         &self,
         path: &'a FilePath,
         project: &str,
         summary: &str,
-    ) -> Result<Option<(&'a FilePath, Option<String>, String)>, WriteError> {
+    ) -> Result<Option<Edit<'a>>, WriteError> {
         let bytes = block_in_place(|| self.markdown.folder.read(path))?;
         let topic =
             text_of(bytes.as_deref().unwrap_or_default()).and_then(|text| Topic::parse(&text));

@@ -38,7 +38,12 @@ impl Topic {
         // The line before it makes the parser's line numbers those of the file.
         let parsed = serde_saphyr::from_str::<Option<FrontMatter>>(&format!("\n{front_matter}"));
         let FrontMatter { title, last_updated, projects } = parsed
-            .map_err(|error| format!("its front matter is broken: {}", error.without_snippet()))?
+            .map_err(|error| {
+                format!(
+                    "its front matter is broken (`title` is text, and `projects` a [list]): {}",
+                    error.without_snippet()
+                )
+            })?
             .unwrap_or_default();
         let (projects, body) = (projects.unwrap_or_default(), lines.collect());
         Ok(Topic { title, last_updated, projects, front_matter, body })

@@ -28,11 +28,13 @@ pub struct Explanation {
     pub meaning: f32,
     /// The query names who said it.
     pub speaker: f32,
-    /// What better hits passed on to it, the first of which was `via`.
+    /// What its conversation or document, or better hits, passed on to it. The first hit was `via`.
     pub related: f32,
     pub via: Option<Id>,
     /// Its origin's boost.
     pub origin: f32,
+    /// What a turn or a passage loses against a memory.
+    pub substance: f32,
     pub recency: f32,
     #[serde(rename = "use")]
     pub usage: f32,
@@ -51,7 +53,7 @@ impl Explanation {
         let Explanation { recency, usage, importance, reliability, pinned, project, .. } = self;
         self.relevance()
             * self.origin
-            * (1.0 + recency + usage + importance + reliability + pinned + project)
+            * (1.0 + self.substance + recency + usage + importance + reliability + pinned + project)
     }
 }
 

@@ -12,7 +12,9 @@ use anyhow::{Result, anyhow};
 
 pub use hit::Hit;
 
-use super::index::{Packed, Shelf};
+use super::index::{Packed, Shelf, speaker_mark};
+use super::prose::head;
+use super::terms::terms;
 use super::{Memory, intent};
 use crate::model::{Id, ItemType, Strategy, Text};
 use crate::space::{Reader, clock};
@@ -22,6 +24,9 @@ use search::{Candidate, Search};
 
 /// Adjusting can lift a candidate some way, so more are looked at than are asked for.
 const SPARE_CANDIDATES: usize = 30;
+
+const QUERY_TOKENS_MAX: usize = 300;
+const BACKGROUND_WEIGHT: f32 = 0.3;
 
 #[derive(Default)]
 pub struct Query {
@@ -45,13 +50,13 @@ pub struct Query {
 impl Query {
     pub fn new(text: &str, limit: usize) -> Query {
         let mut query = Query { text: text.into(), limit, ..Query::default() };
-        query.terms.add(text, 1.0);
+        query.terms.add(text, 1.0, true);
         query
     }
 
-    /// Words that may help to tell what the query is about.
-    pub fn add_background(&mut self, text: &str, weight: f32) {
-        self.terms.add(text, weight);
+    /// An earlier turn. Its words only reorder the hits, unless the query refers back to it.
+    pub fn add_background(&mut self, text: &str) {
+        self.terms.add(text, BACKGROUND_WEIGHT, intent::refers_back(&self.text));
     }
 
     fn wants(&self, sort: ItemType) -> bool {
@@ -68,7 +73,7 @@ impl Memory {
         self.index.catch_up(&reader).await;
         let memory = self.clone();
         tokio::task::spawn_blocking(move || {
-            let embedded = memory.embed(&query.text);
+            let embedded = memory.embed(&query.text, &reader);
             let found = memory.index.read(|shelf| {
                 let vector = embedded.as_ref().filter(|it| it.0 == shelf.vectors.fingerprint());
                 rank(shelf, &reader, &query, vector.map(|it| &it.1))
@@ -80,12 +85,31 @@ impl Memory {
     }
 
     /// With the model's fingerprint. A space that has no vectors loads no model.
-    fn embed(&self, text: &str) -> Option<(u64, Packed)> {
-        let has_vectors = self.index.read(|shelf| shelf.vectors.count() > 0)?;
-        let model = (has_vectors && !text.trim().is_empty()).then(|| self.embedder.model())??;
-        let vector = model.embed(text).inspect_err(|error| self.embedder.fail(error)).ok()?;
+    fn embed(&self, text: &str, reader: &Reader) -> Option<(u64, Packed)> {
+        let text = self.index.read(|shelf| {
+            let is_speaker = |word: &str| {
+                reader.scope().is_whole()
+                    && terms(word)
+                        .iter()
+                        .any(|it| shelf.catalog.speakers.contains_key(&speaker_mark(it)))
+            };
+            (shelf.vectors.count() > 0)
+                .then(|| in_first_person(head(text, QUERY_TOKENS_MAX), is_speaker))
+        })??;
+        let model = (!text.is_empty()).then(|| self.embedder.model())??;
+        let vector = model.embed(&text).inspect_err(|error| self.embedder.fail(error)).ok()?;
         Some((model.fingerprint, Packed::of(&vector)))
     }
+}
+
+/// People speak of themselves as "I", so a question about a speaker is nearer to their words in that form.
+fn in_first_person(text: &str, is_speaker: impl Fn(&str) -> bool) -> String {
+    let words = text.split_whitespace().map(|word| match is_speaker(word) {
+        true if word.contains(['\'', '’']) => "my",
+        true => "I",
+        false => word,
+    });
+    Vec::from_iter(words).join(" ")
 }
 
 fn rank(

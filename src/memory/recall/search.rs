@@ -6,12 +6,12 @@ use anyhow::Result;
 
 use super::scores::Scores;
 use super::{Explanation, Query};
-use crate::memory::index::{Entry, NO_RUN, Packed, Shelf};
+use crate::memory::index::{Entry, NO_RUN, Packed, Shape, Shelf};
 use crate::model::{Id, ItemType, Origin};
 use crate::space::{Known, Reader};
 
-/// What a cosine counts for, beside words that run from 0 to 1.
-const MEANING_WEIGHT: f32 = 1.0;
+/// The share that a turn or a passage gets of the best match in its conversation or document.
+const RUN_WEIGHT: f32 = 0.2;
 
 /// Below this, two texts have nothing to do with each other.
 const MEANING_MIN: f32 = 0.25;
@@ -20,7 +20,7 @@ const MEANING_MIN: f32 = 0.25;
 const CONVINCING_WORDS: f32 = 0.15;
 const CONVINCING_MEANING: f32 = 0.35;
 
-const SPEAKER_BONUS: f32 = 0.25;
+const SPEAKER_BONUS: f32 = 0.35;
 
 pub struct Candidate {
     pub id: Id,
@@ -45,6 +45,8 @@ pub struct Search<'a> {
     pub reader: &'a Reader,
     pub query: &'a Query,
     scores: Scores,
+    /// The slots that match only by meaning.
+    alike: Vec<u32>,
     best_words: f32,
     factors: [f32; Origin::ALL.len()],
 }
@@ -56,6 +58,12 @@ fn is_in_sight(reader: &Reader, entry: &Entry) -> bool {
     }
 }
 
+/// A turn or a passage counts for less than a memory, the more so if it is short or only asks.
+fn substance(entry: &Entry, shape: Shape) -> f32 {
+    let asking = if entry.asks { 0.08 } else { 0.0 };
+    if entry.run == NO_RUN { 0.0 } else { 0.06 * shape.length.min(1.5) - asking - 0.25 }
+}
+
 impl<'a> Search<'a> {
     pub fn new(
         shelf: &'a Shelf,
@@ -65,39 +73,37 @@ impl<'a> Search<'a> {
     ) -> Result<Search<'a>> {
         let mut in_sight = |entry: &Entry| is_in_sight(reader, entry);
         let counts = (!reader.scope().is_whole()).then_some(&mut in_sight as _);
-        let scores = Scores::of(shelf, &query.terms, vector, counts)?;
-        let best_words = scores
-            .matched
-            .iter()
-            .map(|slot| scores.words[*slot as usize])
-            .fold(f32::MIN_POSITIVE, f32::max);
+        let scores = Scores::of(shelf, query, vector, counts)?;
+        let mut best_words = f32::MIN_POSITIVE;
+        for slot in scores.matched.iter().map(|slot| *slot as usize) {
+            if scores.words[slot] > best_words && is_in_sight(reader, &shelf.catalog.entries[slot])
+            {
+                best_words = scores.words[slot];
+            }
+        }
         let factors = Origin::ALL.map(|origin| query.strategy.factor(origin));
-        Ok(Search { shelf, reader, query, scores, best_words, factors })
+        let all = 0..if scores.has_meanings() { shelf.rows.len() } else { 0 };
+        let alike =
+            all.filter(|it| scores.meaning(shelf, *it) >= MEANING_MIN && scores.words[*it] == 0.0);
+        let alike = alike.map(|slot| slot as u32).collect();
+        Ok(Search { shelf, reader, query, scores, alike, best_words, factors })
     }
 
     /// The most relevant of some sorts. The scope is applied before the count.
     pub fn best(&self, count: usize, is_wanted: impl Fn(ItemType) -> bool) -> Vec<Candidate> {
-        let (entries, wanted) = (&self.shelf.catalog.entries, ItemType::ALL.map(is_wanted));
+        let (shapes, wanted) = (&self.shelf.catalog.shapes, ItemType::ALL.map(is_wanted));
         if !wanted.contains(&true) {
             return Vec::new();
         }
-        let by_meaning =
-            (0..if self.scores.has_meanings() { entries.len() } else { 0 }).filter(|slot| {
-                self.scores.meaning(self.shelf, *slot) >= MEANING_MIN
-                    && self.scores.words[*slot] == 0.0
-            });
-        let slots = self.scores.matched.iter().map(|slot| *slot as usize).chain(by_meaning);
+        let slots = self.scores.matched.iter().chain(&self.alike).map(|slot| *slot as usize);
         // The bits of a positive float sort as it does.
-        let ranked = slots.filter(|slot| wanted[entries[*slot].sort as usize]).map(|slot| {
-            let Entry { origin, .. } = entries[slot];
-            (
-                (self.explain(slot).relevance() * self.factors[origin as usize]).to_bits(),
-                slot as u32,
-            )
+        let ranked = slots.filter(|slot| wanted[shapes[*slot].sort as usize]).map(|slot| {
+            let why = self.explain(slot);
+            u64::from((why.relevance() * why.origin).to_bits()) << 32 | slot as u64
         });
-        let mut ranked = BinaryHeap::from_iter(ranked.filter(|(score, _)| *score > 0));
+        let mut ranked = BinaryHeap::from_iter(ranked.filter(|key| key >> 32 > 0));
         let in_order = std::iter::from_fn(|| ranked.pop());
-        in_order.filter_map(|(_, slot)| self.candidate(slot as usize)).take(count).collect()
+        in_order.filter_map(|key| self.candidate(key as u32 as usize)).take(count).collect()
     }
 
     fn candidate(&self, slot: usize) -> Option<Candidate> {
@@ -111,9 +117,17 @@ impl<'a> Search<'a> {
             }
             _ => return None,
         };
-        let why = Explanation { origin: self.factors[entry.origin as usize], ..self.explain(slot) };
-        let is_convincing = self.scores.words[slot]
-            >= CONVINCING_WORDS * self.scores.par.max(f32::MIN_POSITIVE)
+        let why = Explanation {
+            substance: substance(&entry, self.shelf.catalog.shapes[slot]),
+            ..self.explain(slot)
+        };
+        let has_words = |slot: usize| {
+            self.scores.own.get(&(slot as u32)) > Some(&(CONVINCING_WORDS * self.scores.par))
+        };
+        let answers =
+            || slot > 0 && has_words(slot - 1) && self.reader.is_reply(entry.run, entry.id);
+        let is_convincing = has_words(slot)
+            || answers()
             || self.scores.meaning(self.shelf, slot) >= CONVINCING_MEANING;
         Some(Candidate { id: entry.id, entry: Some(entry), known, why, is_convincing })
     }
@@ -128,13 +142,14 @@ impl<'a> Search<'a> {
     }
 
     fn explain(&self, slot: usize) -> Explanation {
-        let speakers = &self.scores.speakers;
-        let is_named =
-            !speakers.is_empty() && speakers.contains(&self.shelf.catalog.entries[slot].speaker);
+        let (scores, shape) = (&self.scores, self.shelf.catalog.shapes[slot]);
+        let of_run = if shape.run == 0 { 0.0 } else { scores.runs[shape.run as usize] };
         Explanation {
-            words: self.scores.words[slot] / self.best_words,
-            meaning: MEANING_WEIGHT * self.scores.meaning(self.shelf, slot),
-            speaker: if is_named { SPEAKER_BONUS } else { 0.0 },
+            words: scores.words[slot] / self.best_words,
+            meaning: scores.meaning(self.shelf, slot),
+            speaker: if scores.speakers.contains(&shape.speaker) { SPEAKER_BONUS } else { 0.0 },
+            related: RUN_WEIGHT * of_run / self.best_words,
+            origin: self.factors[shape.origin as usize],
             ..Explanation::default()
         }
     }

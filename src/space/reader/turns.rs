@@ -85,6 +85,18 @@ impl Reader {
         Ok(events.filter(|event| self.sight().event(event)).filter_map(TurnView::of).collect())
     }
 
+    /// Whether a turn is the assistant's, and not its conversation's first.
+    pub fn is_reply(&self, entry: Id, turn: Id) -> bool {
+        self.graph().conversation_at(entry).is_some_and(|(_, it)| {
+            it.position(turn).is_some_and(|at| at > 0 && it.turns[at].role == TurnRole::Assistant)
+        })
+    }
+
+    /// The turns that [`Reader::is_withdrawn`] holds for, among other ids.
+    pub fn withdrawn(&self) -> impl Iterator<Item = Id> {
+        self.graph().withdrawn(Id::MIN..=Id::MAX)
+    }
+
     pub fn is_withdrawn(&self, turn: Id) -> bool {
         self.graph().is_withdrawn(turn)
     }

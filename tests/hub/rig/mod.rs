@@ -9,6 +9,7 @@ pub mod gitea;
 pub mod home;
 pub mod home_assistant;
 pub mod hub;
+pub mod memory;
 pub mod process;
 pub mod publisher;
 pub mod relay;
