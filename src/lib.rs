@@ -2,7 +2,7 @@
 //! log and one entity graph. Its interfaces are the `cairn` program, its connector files and its
 //! HTTP API; this library only starts the program.
 //!
-//! Each module imports only from those below it in this list: `cli`, `demo`, `api`, `hub`,
+//! Each module imports only from those below it in this list: `cli`, `demo`, `web`, `api`, `hub`,
 //! `memory`, `rules`, `connector`, `template`, `space`, `store`, `graph`, `model`.
 
 mod api;
@@ -17,5 +17,6 @@ mod rules;
 mod space;
 mod store;
 mod template;
+mod web;
 
 pub use cli::main;

@@ -5,20 +5,19 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{FromRequestParts, OriginalUri, Request, State};
-use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use axum::http::{Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 
+use super::credentials::{CHANNEL_HEADER, header, holder};
 use super::extract::Params;
 use super::{Problem, SpacesState};
-use crate::hub::{Hub, Pass};
+use crate::hub::{Hub, Pass, Spaces};
 use crate::model::{Cause, Id, Origin, Role, Source, Text};
 use crate::space::{Command, Reader, Scope, Token};
 
-const CHANNEL_HEADER: &str = "cairn-channel";
 const CHANNEL_BYTES_MAX: usize = 64;
 
 /// References by which the hub knows its own work.
@@ -46,42 +45,8 @@ pub async fn identify(
     next: Next,
 ) -> Result<Response, Problem> {
     let (mut parts, body) = request.into_parts();
-    let header =
-        |name| parts.headers.get(name).and_then(|value| str::from_utf8(value.as_bytes()).ok());
-    let bearer = header(AUTHORIZATION.as_str()).and_then(|header| header.split_once(' '));
-    let unknown = |why| Problem::new(StatusCode::UNAUTHORIZED, why);
-    let (_, secret) = (bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")))
-        .ok_or_else(|| unknown("send the header `Authorization: Bearer <token>`"))?;
-    let (hub, pass) = spaces
-        .holder_of(secret.trim())
-        .ok_or_else(|| unknown("the token is not this hub's, or has been revoked"))?;
-    match (hub.stopping.is_cancelled(), pass.ended.is_cancelled()) {
-        (true, _) => {
-            return Err(Problem::new(
-                StatusCode::SERVICE_UNAVAILABLE,
-                "the space is stopping or starting again",
-            ));
-        }
-        (false, true) => return Err(unknown("the token has been revoked")),
-        (false, false) => {}
-    }
-    let channel = header(CHANNEL_HEADER).map(Text::from).filter(|it| !it.is_empty());
-    if channel.as_ref().is_some_and(|channel| channel.len() > CHANNEL_BYTES_MAX) {
-        return Err(Problem::bad_request(format!(
-            "Cairn-Channel: must be at most {CHANNEL_BYTES_MAX} bytes"
-        )));
-    }
-    let Params(InConversation { conversation }) =
-        Params::from_request_parts(&mut parts, &()).await?;
-    let uri = parts.extensions.get::<OriginalUri>().map_or(&parts.uri, |original| &original.0);
-    let cause = Cause::Request(format!("{} {}", parts.method, uri.path()).into());
-    parts.extensions.insert(Caller {
-        hub,
-        pass,
-        cause,
-        conversations: Vec::from_iter(conversation),
-        channel,
-    });
+    let caller = Caller::of(&spaces, &mut parts).await?;
+    parts.extensions.insert(caller);
     Ok(next.run(Request::from_parts(parts, body)).await)
 }
 
@@ -94,6 +59,21 @@ impl<S: Sync> FromRequestParts<S> for Caller {
 }
 
 impl Caller {
+    pub async fn of(spaces: &Spaces, parts: &mut Parts) -> Result<Caller, Problem> {
+        let (hub, pass) = holder(spaces, parts)?;
+        let channel =
+            header(&parts.headers, CHANNEL_HEADER).filter(|it| !it.is_empty()).map(Text::from);
+        if channel.as_ref().is_some_and(|channel| channel.len() > CHANNEL_BYTES_MAX) {
+            let why = format!("Cairn-Channel: must be at most {CHANNEL_BYTES_MAX} bytes");
+            return Err(Problem::bad_request(why));
+        }
+        let Params(InConversation { conversation }) =
+            Params::from_request_parts(parts, &()).await?;
+        let uri = parts.extensions.get::<OriginalUri>().map_or(&parts.uri, |original| &original.0);
+        let cause = Cause::Request(format!("{} {}", parts.method, uri.path()).into());
+        Ok(Caller { hub, pass, cause, conversations: Vec::from_iter(conversation), channel })
+    }
+
     pub fn token(&self) -> &Token {
         &self.pass.token
     }

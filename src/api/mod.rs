@@ -5,6 +5,7 @@ mod caller;
 mod connectors;
 mod contacts;
 mod conversations;
+pub mod credentials;
 mod documents;
 mod entities;
 mod erasure;
@@ -45,15 +46,17 @@ use utoipa::openapi::{Content, Ref, RefOr, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+pub use caller::Caller;
 pub use connectors::SyncResult;
+pub use extract::{Body, Params};
 pub use memories::Deleted;
+pub use problem::Problem;
 pub use recall::Recalled;
 pub use spaces::SpaceView;
-pub use tokens::{Identity, Issued};
+pub use tokens::{Identity, Issued, SignInLink};
 pub use transfer::{Imported, JSON_LINES};
 
 use crate::hub::Spaces;
-use problem::Problem;
 
 type Shared = Arc<Spaces>;
 type SpacesState = State<Shared>;
@@ -166,6 +169,7 @@ fn access_routes() -> OpenApiRouter<Shared> {
         .routes(routes!(tokens::whoami))
         .routes(routes!(tokens::list, tokens::create))
         .routes(routes!(tokens::revoke))
+        .routes(routes!(tokens::sign_in_link))
         .routes(routes!(spaces::list, spaces::create))
         .routes(routes!(spaces::delete))
         .routes(routes!(transfer::export))

@@ -25,6 +25,14 @@ impl Problem {
         Problem { kind: "about:blank", title, status: status.as_u16(), detail: detail.into() }
     }
 
+    pub fn status(&self) -> StatusCode {
+        StatusCode::from_u16(self.status).unwrap_or_default()
+    }
+
+    pub fn detail(&self) -> &str {
+        &self.detail
+    }
+
     pub fn bad_request(detail: impl Into<String>) -> Problem {
         Problem::new(StatusCode::BAD_REQUEST, detail)
     }
@@ -65,7 +73,7 @@ impl From<anyhow::Error> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let status = StatusCode::from_u16(self.status).unwrap_or_default();
+        let status = self.status();
         let mut response =
             (status, [(header::CONTENT_TYPE, CONTENT_TYPE)], Json(self)).into_response();
         if status == StatusCode::UNAUTHORIZED {

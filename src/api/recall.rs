@@ -123,6 +123,7 @@ pub async fn context(caller: Caller, Body(mut question): Body<Question>) -> Answ
         conversation: question.conversation,
         max_tokens: question.max_tokens,
         is_forced: question.force,
+        is_trial: false,
     };
     Ok(Json(caller.hub.memory.context(reader, request).await))
 }

@@ -1,11 +1,12 @@
 use axum::Json;
+use axum::extract::State;
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::caller::{Admin, Caller};
 use super::extract::{Body, Named, Paging, Params};
-use super::{Answer, Created, Problem};
+use super::{Answer, Created, Problem, SpacesState};
 use crate::model::{Access, Control, Id, Role};
 use crate::space::{Page, Token, clock};
 
@@ -99,4 +100,22 @@ pub async fn revoke(admin: Admin, Named(id): Named<String>) -> Answer<Token> {
         return Err(Problem::new(StatusCode::CONFLICT, why));
     }
     Ok(Json(super::carry_through(async move { admin.hub.revoke(&id).await }).await??))
+}
+
+#[derive(Deserialize, Serialize, ToSchema)]
+pub struct SignInLink {
+    /// On this hub.
+    pub path: String,
+}
+
+impl SignInLink {
+    pub fn with(code: &str) -> SignInLink {
+        SignInLink { path: format!("/knowledge/sign-in?code={code}") }
+    }
+}
+
+/// Make a link that signs a browser in with this token. It works once, for ten minutes.
+#[utoipa::path(post, path = "/sign-in-links", tag = "tokens", responses((status = OK, body = SignInLink)))]
+pub async fn sign_in_link(State(spaces): SpacesState, caller: Caller) -> Answer<SignInLink> {
+    Ok(Json(SignInLink::with(&spaces.sign_in_code(Some(&caller.pass))?)))
 }

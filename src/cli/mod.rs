@@ -28,6 +28,7 @@ mod memories;
 mod memory_settings;
 mod names;
 mod notifications;
+mod open;
 mod output;
 mod places;
 mod predicates;
@@ -143,6 +144,8 @@ enum FileSort {
 enum Remote {
     /// Show how the hub and its connectors are doing
     Status,
+    /// Open the Knowledge page in a browser, signed in
+    Open(open::Args),
     /// List entities
     #[command(visible_alias = "ls")]
     Entities(entities::Args),
@@ -260,6 +263,7 @@ async fn run_remote(command: Remote, client: &Client) -> Result<()> {
     time::learn_zone(client).await?;
     match command {
         Remote::Status => status::run(client).await,
+        Remote::Open(args) => open::run(args, client).await,
         Remote::Entities(args) => entities::run(args, client).await,
         Remote::Show(args) => show::run(args, client).await,
         Remote::History(args) => history::run(args, client).await,

@@ -14,10 +14,10 @@ use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 use super::{Global, say};
-use crate::api;
 use crate::demo::Demo;
 use crate::hub::{Overrides, Settings, Spaces};
 use crate::space::DataFolder;
+use crate::{api, web};
 
 /// How long requests that are under way get to finish when the hub stops.
 const DRAIN: Duration = Duration::from_secs(3);
@@ -102,7 +102,14 @@ async fn serve(settings: Settings, is_demo: bool, global: &Global) -> Result<()>
         settings.data.display(),
         settings.connectors.display()
     );
-    servers.spawn(serve_http(listener, api::router(spaces.clone()), spaces.clone()));
+    let link = api::SignInLink::with(&spaces.sign_in_code(None)?).path;
+    // A service may have nowhere to print, and the hub is no less use for that.
+    say(&format!(
+        "Open {url}{link}\nThat link works once, for ten minutes; `cairn open` makes another."
+    ))
+    .ok();
+    let router = api::router(spaces.clone()).merge(web::router(spaces.clone()));
+    servers.spawn(serve_http(listener, router, spaces.clone()));
     if let Some(listener) = hooks_listener {
         tracing::info!("serving only webhooks on {}", listener.local_addr()?);
         servers.spawn(serve_http(listener, api::hooks_router(spaces.clone()), spaces.clone()));

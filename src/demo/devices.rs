@@ -72,6 +72,11 @@ fn seconds() -> f64 {
     clock::now().since(Timestamp(0)).as_secs_f64()
 }
 
+/// The meter's reading in kWh.
+pub fn energy_at(time: Timestamp) -> f64 {
+    (time.since(Timestamp(0)).as_secs_f64() * 160.0 / 3_600.0).round() / 1_000.0
+}
+
 fn sensor(class: &str, unit: &str) -> Value {
     json!({
         "platform": "sensor", "device_class": class, "unit_of_measurement": unit,
@@ -172,7 +177,7 @@ impl Device {
             }
             Model::Meter => {
                 state["power"] = (140.0 + lamp_watts + 25.0 * wave(45.0, 0)).round().into();
-                state["energy"] = ((seconds() * 160.0 / 3_600.0).round() / 1_000.0).into();
+                state["energy"] = energy_at(clock::now()).into();
             }
             Model::Doorbell if turn % 25 == 24 => state["event_type"] = "ring".into(),
             Model::Doorbell => return false,

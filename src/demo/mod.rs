@@ -3,6 +3,8 @@
 
 mod devices;
 mod home;
+mod knowledge;
+mod past;
 mod tasks;
 
 use std::fs;
@@ -73,6 +75,8 @@ impl Demo {
         {
             add_floors(hub).await?;
             add_helpers(hub).await?;
+            past::add(hub).await?;
+            knowledge::add(hub).await?;
         }
         let steps = [
             ("entities", "everything in the home"),
@@ -84,6 +88,7 @@ impl Demo {
             ("rules", "a rule that answers the doorbell"),
             ("stats \"Electricity Energy\" --since 15m --every 1m", "a meter's use, by the minute"),
             ("show \"Bleed the radiators\"", "a polled task, and whose it is"),
+            ("context the lamp Alice installed", "what an assistant is given"),
         ];
         let steps: String = steps
             .iter()
@@ -107,8 +112,23 @@ fn write_missing(folder: &Path, files: &[(&str, &str)]) -> std::io::Result<()> {
 }
 
 async fn execute(hub: &Hub, command: Command) -> Result<Option<Id>> {
+    execute_from(hub, Source::hub(), command).await
+}
+
+async fn execute_from(hub: &Hub, source: Source, command: Command) -> Result<Option<Id>> {
     let cause = Cause::Request("serve --demo".into());
-    Ok(hub.execute(Scope::everything(), command, Source::hub(), cause).await?.pop())
+    Ok(hub.execute(Scope::everything(), command, source, cause).await?.pop())
+}
+
+fn find(hub: &Hub, kind: &str, name: &str) -> Result<Id> {
+    let filter =
+        EntityFilter { kind: Some(kind.into()), q: Some(name.into()), ..EntityFilter::default() };
+    let found = hub.read(&Scope::everything()).entities(&filter, When::default(), Id::MIN, 1)?;
+    found
+        .items
+        .first()
+        .map(|entity| entity.id)
+        .with_context(|| format!("the demo lacks its {name}"))
 }
 
 /// A device can say which room it is in, but only a person knows the floor.

@@ -18,6 +18,8 @@ pub(super) struct Index {
     pub made: OrdMap<Text, usize>,
     /// How many active entities each connector feeds.
     pub active: OrdMap<Text, usize>,
+    /// The entities of each kind, whatever their status.
+    pub kinds: OrdMap<Text, OrdSet<Id>>,
     /// The active entities whose silence counts.
     pub timed: OrdSet<Id>,
     /// (a mark of its name, entity)
@@ -66,10 +68,17 @@ impl Index {
         }
         self.names.extend(likeness::marks(entity).into_iter().map(|mark| (mark, entity.id)));
         self.merged.extend(merges(entity));
+        self.kinds.entry(entity.kind().into()).or_default().insert(entity.id);
     }
 
     pub fn discount(&mut self, entity: &Entity) {
         self.timed.remove(&entity.id);
+        if let Some(of_kind) = self.kinds.get_mut(entity.kind()) {
+            of_kind.remove(&entity.id);
+            if of_kind.is_empty() {
+                self.kinds.remove(entity.kind());
+            }
+        }
         for binding in entity.bindings.iter().filter(|_| entity.is_active()) {
             take_one(&mut self.active, &binding.connector);
         }

@@ -1,10 +1,11 @@
 //! Whether a kind of entity is a thing in the world or only information.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::command::invalid;
 use super::{Draft, Graph, Refusal, Sight};
-use crate::model::{Change, Nature, Text, check_kind};
+use crate::model::{Change, Entity, Id, Nature, Text, check_kind};
 
 const PHYSICAL: &str = "alarm_control_panel area binary_sensor button camera climate contact cover \
     device device_tracker event fan floor humidifier light lock media_player number select sensor \
@@ -20,6 +21,18 @@ impl Graph {
             None if PHYSICAL.split(' ').any(|physical| physical == kind) => Nature::Physical,
             None => Nature::Virtual,
         }
+    }
+
+    /// Whatever their status, in the order of their making and starting at `from`.
+    pub fn of_kind(&self, kind: &str, from: Id) -> impl Iterator<Item = &Arc<Entity>> + use<'_> {
+        let ids = self.index.kinds.get(kind).into_iter().flat_map(move |ids| ids.range(from..));
+        ids.filter_map(|id| self.entity(*id))
+    }
+
+    /// Those of which any entity is in sight.
+    pub fn kinds_in_use(&self, sight: Sight) -> Vec<&Text> {
+        let is_seen = |kind: &&Text| self.of_kind(kind, Id::MIN).any(|entity| sight.entity(entity));
+        self.index.kinds.keys().filter(is_seen).collect()
     }
 
     /// Every kind that is built in, tagged or in use, with how many active entities it has.

@@ -46,6 +46,16 @@ impl Conversation {
         self.turns[first..].iter().filter(|mark| mark.role == TurnRole::User)
     }
 
+    /// Whether it is somebody's, or they have spoken in it, under one of these names.
+    pub fn is_with(&self, names: &[&str]) -> bool {
+        let marks = Vec::from_iter(names.iter().map(|name| Some(xxh3_64(name.as_bytes()) as u32)));
+        self.settings
+            .user
+            .as_ref()
+            .is_some_and(|user| names.iter().any(|it| user.eq_ignore_ascii_case(it)))
+            || self.turns.iter().any(|turn| marks.contains(&turn.speaker))
+    }
+
     /// Whether "I" means more than one person in it.
     pub fn has_several_users(&self) -> bool {
         let users = self.turns.iter().filter(|mark| mark.role == TurnRole::User);

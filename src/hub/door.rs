@@ -6,7 +6,9 @@ use tokio::sync::watch;
 
 use super::Hub;
 use crate::model::{Access, Cause, Id, Role, Source, Text, Timestamp};
-use crate::space::{Actor, Command, Export, Reader, Refusal, Scope, Target, Token, WriteError};
+use crate::space::{
+    Actor, Command, Export, Feed, Reader, Refusal, Scope, Target, Token, WriteError,
+};
 
 const REMINDER_INTERVAL: Duration = Duration::from_secs(60);
 
@@ -55,6 +57,11 @@ impl Hub {
         self.connectors.restart_discovery(&connectors).await;
         self.space.until_erased().await?;
         self.memory.until_erased().await
+    }
+
+    /// For readings that come from no input, as the demo's past does.
+    pub fn feed(&self, connector: &str) -> Feed {
+        Feed::new(&self.space, connector, usize::MAX)
     }
 
     /// Holds the last durable `seq`, and wakes its reader when that moves.

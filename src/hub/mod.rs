@@ -6,6 +6,7 @@ mod door;
 mod owner;
 mod rules;
 mod runner;
+mod sessions;
 mod settings;
 mod spaces;
 mod status;
@@ -23,6 +24,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use owner::{Owner, RunningHub};
 pub use rules::{RuleStatus, Rules};
+pub use sessions::SESSION_LIFE;
 pub use settings::{Overrides, Settings};
 pub use spaces::Spaces;
 pub use status::{ConnectorStatus, Status};
@@ -32,6 +34,7 @@ pub use tokens::Pass;
 use crate::memory::{Memory, Models};
 use crate::model::Timestamp;
 use crate::space::{DEFAULT_SPACE, Space, clock};
+use sessions::Sessions;
 use tokens::Passes;
 use watch::Changes;
 
@@ -48,6 +51,7 @@ pub struct Hub {
     pub rules: Rules,
     pub memory: Arc<Memory>,
     passes: Passes,
+    sessions: Sessions,
     pub zone: Tz,
     /// Cancelled when the space begins to stop.
     pub stopping: CancellationToken,
@@ -66,10 +70,12 @@ impl Hub {
     ) -> Result<Arc<Hub>> {
         let space = tokio::task::block_in_place(|| Space::open(folder, settings.commit_interval))?;
         let (passes, markdown) = (Passes::load(&space, &stopping)?, settings.markdown.clone());
+        let sessions = Sessions::load(&space)?;
         let folders = (folder, markdown.unwrap_or_else(|| folder.join("memory")));
         let hub = Arc::new(Hub {
             name: name.into(),
             passes,
+            sessions,
             memory: Memory::start(
                 space.clone(),
                 folders,

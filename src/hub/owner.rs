@@ -5,17 +5,16 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use ring::digest::{Digest, SHA256, digest};
 use subtle::ConstantTimeEq;
 
-use super::tokens::new_secret;
+use super::tokens::{hash, new_secret};
 use crate::space::{DataFolder, write_private};
 
 const TOKEN_FILE: &str = "owner.token";
 const ADDRESS_FILE: &str = "address";
 
 /// Holds only a hash of the token.
-pub struct Owner(Digest);
+pub struct Owner(String);
 
 impl Owner {
     pub fn token_from_environment() -> Option<String> {
@@ -26,11 +25,15 @@ impl Owner {
     pub(super) fn load(folder: &DataFolder) -> Result<Owner> {
         let token =
             Owner::token_from_environment().map_or_else(|| stored_token(folder.path()), Ok)?;
-        Ok(Owner(digest(&SHA256, token.as_bytes())))
+        Ok(Owner(hash(&token)))
     }
 
-    pub fn has_token(&self, offered: &str) -> bool {
-        digest(&SHA256, offered.as_bytes()).as_ref().ct_eq(self.0.as_ref()).into()
+    pub(super) fn hash(&self) -> String {
+        self.0.clone()
+    }
+
+    pub(super) fn has_hash(&self, offered: &str) -> bool {
+        offered.as_bytes().ct_eq(self.0.as_bytes()).into()
     }
 }
 

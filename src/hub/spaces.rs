@@ -11,6 +11,7 @@ use tokio::sync::Mutex;
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
+use super::sessions::Codes;
 use super::tokens::{self, Pass};
 use super::{Hub, Owner, Settings, owner};
 use crate::memory::{Chat, Embedder, Models};
@@ -30,7 +31,8 @@ pub struct Spaces {
     folder: DataFolder,
     settings: Settings,
     models: Models,
-    owner: Owner,
+    pub(super) owner: Owner,
+    pub(super) codes: Codes,
     slots: RwLock<BTreeMap<String, Slot>>,
     /// Is held while a space is made, replaced or deleted.
     changing: Mutex<()>,
@@ -41,12 +43,12 @@ impl Spaces {
     pub async fn start(settings: Settings, folder: DataFolder) -> Result<(Arc<Spaces>, Arc<Hub>)> {
         folder.finish_deletions()?;
         let (owner, names) = (Owner::load(&folder)?, folder.space_names()?);
-        let (stopping, slots, changing) = Default::default();
+        let (stopping, codes, slots, changing) = Default::default();
         let models = Models {
             embedder: Embedder::new(settings.embeddings.clone(), folder.path().join("models")),
             chat: settings.language_model.clone().map(Chat::new).transpose()?.map(Arc::new),
         };
-        let spaces = Spaces { stopping, folder, settings, models, owner, slots, changing };
+        let spaces = Spaces { stopping, folder, settings, models, owner, codes, slots, changing };
         let default = spaces.open(DEFAULT_SPACE).await?;
         for name in names.iter().filter(|name| *name != DEFAULT_SPACE) {
             if let Err(error) = spaces.open(name).await {
@@ -65,16 +67,20 @@ impl Spaces {
     }
 
     pub fn holder_of(&self, secret: &str) -> Option<(Arc<Hub>, Arc<Pass>)> {
-        if self.owner.has_token(secret) {
+        self.holder_of_hash(&tokens::hash(secret))
+    }
+
+    pub(super) fn holder_of_hash(&self, hash: &str) -> Option<(Arc<Hub>, Arc<Pass>)> {
+        if self.owner.has_hash(hash) {
             let hub = self.get(DEFAULT_SPACE)?.ok()?;
-            let ended = hub.stopping.clone();
-            return Some((
-                hub,
-                Pass { token: tokens::owners("owner"), is_hub_owner: true, ended }.into(),
-            ));
+            let (token, hash, ended) = (tokens::owners("owner"), hash.into(), hub.stopping.clone());
+            return Some((hub, Pass { token, hash, is_hub_owner: true, ended }.into()));
         }
-        let (hash, slots) = (tokens::hash(secret), self.slots.read());
-        slots.values().flatten().find_map(|hub| Some((hub.clone(), hub.passes.find(&hash)?)))
+        self.slots
+            .read()
+            .values()
+            .flatten()
+            .find_map(|hub| Some((hub.clone(), hub.passes.find(hash)?)))
     }
 
     /// Gives the secret of its owner's token.

@@ -18,6 +18,8 @@ const TOKENS_MAX: usize = 1_000;
 /// A token that is in force.
 pub struct Pass {
     pub token: Token,
+    /// Of its secret.
+    pub(super) hash: String,
     /// It is the one that the hub was started with, which also makes and deletes spaces.
     pub is_hub_owner: bool,
     /// Cancelled when it is revoked or its space stops, which ends its streams.
@@ -50,7 +52,10 @@ pub(super) fn owners(name: &str) -> Token {
 
 impl Passes {
     pub fn load(space: &Space, stopping: &CancellationToken) -> Result<Passes> {
-        let passes = space.tokens()?.into_iter().map(|(hash, token)| (hash, pass(token, stopping)));
+        let passes = space
+            .tokens()?
+            .into_iter()
+            .map(|(hash, token)| (hash.clone(), pass(token, hash, stopping)));
         Ok(Passes(RwLock::new(passes.collect())))
     }
 
@@ -59,8 +64,8 @@ impl Passes {
     }
 }
 
-fn pass(token: Token, stopping: &CancellationToken) -> Arc<Pass> {
-    Arc::new(Pass { token, is_hub_owner: false, ended: stopping.child_token() })
+fn pass(token: Token, hash: String, stopping: &CancellationToken) -> Arc<Pass> {
+    Arc::new(Pass { token, hash, is_hub_owner: false, ended: stopping.child_token() })
 }
 
 impl Hub {
@@ -83,7 +88,10 @@ impl Hub {
             random.map_err(|error| WriteError::Unavailable(error.to_string().into()))?;
         token.id = format!("t{id}");
         self.space.keep_token(&hash(&secret), Some(&token)).await?;
-        self.passes.0.write().insert(hash(&secret), pass(token.clone(), &self.stopping));
+        self.passes
+            .0
+            .write()
+            .insert(hash(&secret), pass(token.clone(), hash(&secret), &self.stopping));
         Ok((token, secret))
     }
 

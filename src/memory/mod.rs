@@ -30,7 +30,8 @@ use utoipa::ToSchema;
 pub use chat::{Chat, ChatSettings};
 pub use context::{Context, ContextRequest};
 pub use embedding::{Embedder, EmbeddingSettings};
-pub use markdown::{Completion, FileText, FileView};
+pub use markdown::{Completion, FileText, FileView, IDENTITY};
+pub use prose::shortened;
 pub use recall::{Hit, Query};
 
 use crate::model::{Cause, Id, Source};

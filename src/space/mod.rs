@@ -39,7 +39,7 @@ pub use rejects::Reject;
 pub use replay::{Progress, search_folder};
 pub use scene::{Lookout, Scene};
 pub use stirred::Stirred;
-pub use tokens::Token;
+pub use tokens::{Session, Token};
 pub use upkeep::{rebuild, verify};
 pub use view::*;
 

@@ -1,6 +1,7 @@
-//! Tokens are operational state: no part of history, and in no export.
+//! Tokens and sessions are operational state: no part of history, and in no export.
 
 use anyhow::Result;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -9,6 +10,7 @@ use super::{Space, WriteError};
 use crate::model::{Access, Control, Json, Role, Timestamp};
 
 pub(super) const PREFIX: &str = "token/";
+const SESSIONS: &str = "session/";
 
 /// All about a token but its secret.
 #[derive(Clone, Debug, Deserialize, Serialize, ToSchema)]
@@ -23,18 +25,43 @@ pub struct Token {
     pub created_at: Timestamp,
 }
 
+/// A browser that has signed in.
+#[derive(Clone, Deserialize, Serialize)]
+pub struct Session {
+    /// The hash of the token that it stands for.
+    pub token: String,
+    pub began: Timestamp,
+}
+
 impl Space {
     /// Each under the hash of its secret.
     pub fn tokens(&self) -> Result<Vec<(String, Token)>> {
-        let stored = self.shared.log.state(PREFIX)?.into_iter();
-        stored
-            .map(|(key, json)| Ok((key[PREFIX.len()..].into(), serde_json::from_slice(&json)?)))
-            .collect()
+        self.kept(PREFIX)
+    }
+
+    pub fn sessions(&self) -> Result<Vec<(String, Session)>> {
+        self.kept(SESSIONS)
     }
 
     /// None revokes it.
     pub async fn keep_token(&self, hash: &str, token: Option<&Token>) -> Result<(), WriteError> {
-        let (key, value) = (format!("{PREFIX}{hash}"), token.map(|it| Json::of(it).text().into()));
+        self.keep(format!("{PREFIX}{hash}"), token.map(Json::of)).await
+    }
+
+    /// None ends it.
+    pub async fn keep_session(&self, hash: &str, it: Option<&Session>) -> Result<(), WriteError> {
+        self.keep(format!("{SESSIONS}{hash}"), it.map(Json::of)).await
+    }
+
+    fn kept<T: DeserializeOwned>(&self, prefix: &str) -> Result<Vec<(String, T)>> {
+        let stored = self.shared.log.state(prefix)?.into_iter();
+        stored
+            .map(|(key, json)| Ok((key[prefix.len()..].into(), serde_json::from_slice(&json)?)))
+            .collect()
+    }
+
+    async fn keep(&self, key: String, json: Option<Json>) -> Result<(), WriteError> {
+        let value = json.map(|json| json.text().into());
         self.submit(|reply| Job::Keep { key, value, reply }).await.await.map(drop)
     }
 }

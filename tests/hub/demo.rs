@@ -22,7 +22,7 @@ fn the_demo_runs_apart_from_the_users_data_and_what_it_suggests_works() {
         });
         let counts = ["floor", "area", "light", "sensor", "helper", "contact"]
             .map(|kind| list(&hub, &["entities", "--kind", kind]).len());
-        assert_eq!(counts, [2, 6, 6, 20, 7, 3]);
+        assert_eq!(counts, [2, 6, 6, 20, 7, 4]);
         assert_eq!(hub.run(&["rejects"]).unwrap(), "Nothing has been rejected.\n");
         hub.stop();
     }

@@ -40,6 +40,8 @@ pub struct ContextRequest {
     pub max_tokens: Option<usize>,
     /// Recalls whatever the retrieval mode.
     pub is_forced: bool,
+    /// No assistant is given it, so nothing counts as used.
+    pub is_trial: bool,
 }
 
 #[derive(Debug, Default, Deserialize, Serialize, ToSchema)]
@@ -179,7 +181,7 @@ impl Memory {
     async fn add_recalled(
         self: &Arc<Memory>,
         reader: &Reader,
-        ContextRequest { mut query, conversation, .. }: ContextRequest,
+        ContextRequest { mut query, conversation, is_trial, .. }: ContextRequest,
         block: &mut Block,
         context: &mut Context,
     ) -> Result<()> {
@@ -208,7 +210,8 @@ impl Memory {
             .map_or(0.0, |best| best.score * SHARE_OF_BEST_MIN);
         hits.retain(|hit| hit.score >= least);
         let given = self.add_hits(reader, without_repeats(hits), block, context);
-        add_questions(reader, &given, block, context);
+        self.count_uses(given.iter().filter(|_| !is_trial));
+        add_questions(reader, &Vec::from_iter(given.iter().map(|hit| hit.item)), block, context);
         Ok(())
     }
 
@@ -219,7 +222,7 @@ impl Memory {
         hits: Vec<Hit>,
         block: &mut Block,
         context: &mut Context,
-    ) -> Vec<Id> {
+    ) -> Vec<Hit> {
         let (settings, before) = (reader.memory_settings(), tokens(&block.text()));
         let (mut left, mut given) = ([settings.max_memories, ENTITIES_MAX], Vec::new());
         for hit in hits {
@@ -232,8 +235,7 @@ impl Memory {
             context.trace_hit(&hit, is_included);
             given.extend(is_included.then_some(hit));
         }
-        self.count_uses(&given);
-        given.iter().map(|hit| hit.item).collect()
+        given
     }
 }
 

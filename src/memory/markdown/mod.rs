@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
 use utoipa::ToSchema;
 
+pub use folder::IDENTITY;
 pub use projects::Completion;
 pub use prompt::Section;
 

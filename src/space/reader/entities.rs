@@ -61,7 +61,12 @@ impl Reader {
             }
             _ => true,
         };
-        for entity in self.committed.graph.entities(from).filter(may_match) {
+        let candidates: Box<dyn Iterator<Item = _>> = match filter.kind.as_ref().filter(|_| is_now)
+        {
+            Some(kind) => Box::new(self.graph().of_kind(kind, from)),
+            None => Box::new(self.graph().entities(from)),
+        };
+        for entity in candidates.filter(may_match) {
             found.extend(self.view(entity, when)?.filter(|view| self.admits(filter, view, when)));
             if found.len() > limit {
                 break;

@@ -78,7 +78,7 @@ pub struct When {
 }
 
 impl When {
-    fn is_now(self) -> bool {
+    pub fn is_now(self) -> bool {
         self.valid_at.or(self.known_at).is_none()
     }
 }
@@ -166,6 +166,10 @@ impl Reader {
             true => rejects::load(&self.shared.log, connector),
             false => Ok(Vec::new()),
         }
+    }
+
+    pub fn kinds_in_use(&self) -> Vec<&Text> {
+        self.graph().kinds_in_use(self.sight())
     }
 
     pub fn kinds(&self) -> Vec<KindView> {

@@ -101,6 +101,13 @@ impl Reader {
         self.graph().is_withdrawn(turn)
     }
 
+    pub fn conversations_with(&self, names: &[&str]) -> Vec<Text> {
+        let all = self.graph().conversations(Text::default());
+        all.filter(|(_, it)| self.sight().turns(it) && it.is_with(names))
+            .map(|(id, _)| id.clone())
+            .collect()
+    }
+
     /// Up to `limit` turns of each conversation that has any.
     pub fn uncurated(&self, thoroughly: bool, limit: usize) -> impl Iterator<Item = Uncurated> {
         self.graph().conversations(Text::default()).filter_map(move |(_, it)| {
