@@ -15,6 +15,11 @@ pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name).and_then(|value| str::from_utf8(value.as_bytes()).ok())
 }
 
+pub fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, secret) = header(headers, AUTHORIZATION.as_str())?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then_some(secret.trim())
+}
+
 /// Cookies are shared by a host's ports, so each hub on it has a name of its own.
 pub fn cookie_name(headers: &HeaderMap) -> String {
     let port =
@@ -39,10 +44,8 @@ pub fn check_same_site(headers: &HeaderMap) -> Result<(), Problem> {
 
 pub fn holder(spaces: &Spaces, parts: &Parts) -> Result<(Arc<Hub>, Arc<Pass>), Problem> {
     let unknown = |why| Problem::new(StatusCode::UNAUTHORIZED, why);
-    let bearer = header(&parts.headers, AUTHORIZATION.as_str()).and_then(|it| it.split_once(' '));
-    let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-    let (hub, pass) = match (bearer, session_secret(&parts.headers)) {
-        (Some((_, secret)), _) => (spaces.holder_of(secret.trim()))
+    let (hub, pass) = match (bearer(&parts.headers), session_secret(&parts.headers)) {
+        (Some(secret), _) => (spaces.holder_of(secret))
             .ok_or_else(|| unknown("the token is not this hub's, or has been revoked"))?,
         (None, Some(secret)) => {
             if !parts.method.is_safe() {

@@ -1,12 +1,12 @@
 use axum::Json;
 use axum::extract::State;
-use axum::http::StatusCode;
+use axum::http::{HeaderMap, StatusCode};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::caller::{Admin, Caller};
 use super::extract::{Body, Named, Paging, Params};
-use super::{Answer, Created, Problem, SpacesState};
+use super::{Answer, Created, Problem, SpacesState, credentials};
 use crate::model::{Access, Control, Id, Role};
 use crate::space::{Page, Token, clock};
 
@@ -116,6 +116,14 @@ impl SignInLink {
 
 /// Make a link that signs a browser in with this token. It works once, for ten minutes.
 #[utoipa::path(post, path = "/sign-in-links", tag = "tokens", responses((status = OK, body = SignInLink)))]
-pub async fn sign_in_link(State(spaces): SpacesState, caller: Caller) -> Answer<SignInLink> {
+pub async fn sign_in_link(
+    State(spaces): SpacesState,
+    caller: Caller,
+    headers: HeaderMap,
+) -> Answer<SignInLink> {
+    // A session that could begin another would never have to end.
+    if credentials::bearer(&headers).is_none() {
+        return Err(Problem::forbidden("a sign-in link is made with a token, not by a browser"));
+    }
     Ok(Json(SignInLink::with(&spaces.sign_in_code(Some(&caller.pass))?)))
 }

@@ -46,6 +46,13 @@ fn health(is_well: bool, [well, unwell]: [&str; 2]) -> Markup {
     html! { @if is_well { span.badge.live { (well) } } @else { span.badge.bad { (unwell) } } }
 }
 
+fn input_name(kind: InputKind) -> String {
+    match kind {
+        InputKind::Mqtt | InputKind::Nats => word(&kind).to_uppercase(),
+        _ => capitalised(&word(&kind)),
+    }
+}
+
 fn connector(visit: &Visit, it: &ConnectorStatus, rejects: &[Reject]) -> Markup {
     let polls = it.inputs.iter().any(|input| input.kind == InputKind::Poll);
     html! {
@@ -59,9 +66,10 @@ fn connector(visit: &Visit, it: &ConnectorStatus, rejects: &[Reject]) -> Markup 
             @for error in it.error.iter().chain(&it.warning) { p.notice.bad { (error) } }
             dl.pairs {
                 dt { "Entities" } dd { a href={ "/knowledge?connector=" (escaped(&it.name)) } { (it.entities) } }
-                dt { "Received" } dd { (it.received) " since the start, of which " (it.rejected) " rejected" }
+                dt { "Received" } dd { (it.received) }
+                dt { "Rejected" } dd { (it.rejected) }
                 @for input in &it.inputs {
-                    dt { (capitalised(&word(&input.kind))) }
+                    dt { (input_name(input.kind)) }
                     dd { @if input.connected { "Up" } @else { "Down" } " since " (visit.time(input.since)) }
                 }
                 @for forward in &it.forwards {

@@ -9,7 +9,7 @@ use maud::{Markup, html};
 use parking_lot::Mutex;
 
 use super::list::no_match;
-use super::parts::{count, entity_path, words};
+use super::parts::{count, entity_path, name_within, words};
 use super::visit::Visit;
 use crate::api::Problem;
 use crate::memory::shortened;
@@ -21,7 +21,7 @@ const NODES_MAX: usize = 300;
 const EDGES_MAX: usize = 900;
 const COUNTED_AT_ONCE: usize = 10_000;
 const RADIUS: f64 = 9.0;
-const MARGIN: f64 = 90.0;
+const MARGIN: f64 = 70.0;
 
 type Point = [f64; 2];
 
@@ -49,7 +49,7 @@ pub fn view(visit: &Visit, filter: &EntityFilter) -> Result<Markup, Problem> {
                 defs { marker #arrow viewBox="0 0 8 8" refX="8" refY="4" markerWidth="7" markerHeight="7" orient="auto" { path d="M0 0l8 4-8 4z" {} } }
                 g #view {
                     @for edge in &edges { (draw_edge(edge, &points)) }
-                    @for (at, node) in nodes.iter().enumerate() { (draw_node(node, points[at], at >= matched)) }
+                    @for (at, node) in nodes.iter().enumerate() { (draw_node(visit, node, points[at], at >= matched)) }
                 }
             }
             .zoom {
@@ -118,9 +118,9 @@ fn layout(nodes: usize, links: Vec<(usize, usize)>) -> Arc<[Point]> {
         .build(spiral)
         .add_force("link", Link::new(shape.1.clone()).distance(85.0))
         .add_force("charge", ManyBody::new().strength(-260.0))
-        .add_force("collide", Collide::new().radius(|_| 38.0))
-        .add_force("x", PositionX::new().strength(0.045))
-        .add_force("y", PositionY::new().strength(0.11));
+        .add_force("collide", Collide::new().radius(|_| 46.0))
+        .add_force("x", PositionX::new().strength(0.06))
+        .add_force("y", PositionY::new().strength(0.10));
     simulation.step();
     let points: Arc<[Point]> = simulation.positions().collect();
     LAST.lock().insert((shape, points)).1.clone()
@@ -139,14 +139,16 @@ fn draw_edge(Edge { ends: (from, to), fact }: &Edge, points: &[Point]) -> Markup
     }
 }
 
-fn draw_node(node: &EntityView, [x, y]: Point, is_faint: bool) -> Markup {
+fn draw_node(visit: &Visit, node: &EntityView, [x, y]: Point, is_faint: bool) -> Markup {
     let (is_place, live) = (PLACES.contains(&node.kind.as_str()), node.live.as_ref());
+    // Its device is next to it, and names that are said twice crowd the picture.
+    let device = node.device.and_then(|id| visit.reader.called(id));
     html! {
         a.node.faint[is_faint].is-place[is_place].is-person[node.kind == CONTACT].is-live[live.is_some()]
             id={ "node-" (node.id) } href=(entity_path(node.id)) transform=(format!("translate({x:.0} {y:.0})")) {
             title { (node.name) " (" (words(&node.kind)) ")" @if let Some(live) = live { ": " (live.state) } }
             circle r=(RADIUS) {}
-            text y="25" { (shortened(&node.name, 8)) }
+            text y="25" { (shortened(name_within(device.unwrap_or_default(), node), 6)) }
         }
     }
 }

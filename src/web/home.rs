@@ -10,7 +10,7 @@ use serde_json::json;
 use super::forms::{self, folded, risky_button};
 use super::frame::Tab;
 use super::icons::icon;
-use super::parts::{count, empty, entity_path, state};
+use super::parts::{count, empty, entity_path, name_within, state};
 use super::visit::Visit;
 use super::{controls, entity, helpers};
 use crate::model::Id;
@@ -139,8 +139,7 @@ pub fn device_cards(visit: &Visit, entities: &[EntityView]) -> Markup {
 fn device_card(visit: &Visit, name: &str, id: Id, members: &[&EntityView]) -> Markup {
     let is_alone = matches!(members, [only] if only.name == name);
     let label = |entity: &EntityView| {
-        let own = entity.name.strip_prefix(name).filter(|rest| rest.starts_with(' '));
-        html! { a.named href=(entity_path(entity.id)) { (icon(&entity.kind)) span { (own.map_or(&*entity.name, str::trim)) } } }
+        html! { a.named href=(entity_path(entity.id)) { (icon(&entity.kind)) span { (name_within(name, entity)) } } }
     };
     html! {
         article.card.device.alone[is_alone] id={ "card-" (id) } {

@@ -51,6 +51,12 @@ pub fn conversation_path(id: &str) -> String {
     format!("/knowledge/memory/conversations?id={}", escaped(id))
 }
 
+/// "Humidity", for "Hall sensor Humidity" in the device "Hall sensor".
+pub fn name_within<'a>(device: &str, entity: &'a EntityView) -> &'a str {
+    let own = entity.name.strip_prefix(device).and_then(|rest| rest.strip_prefix(' '));
+    own.unwrap_or(&entity.name)
+}
+
 pub fn badges(entity: &EntityView) -> Markup {
     html! {
         @if entity.live.is_some() { span.badge.live { "Live" } }

@@ -205,3 +205,40 @@ fn no_route_shows_or_changes_another_space() {
     assert!(!written.concat().contains(SECRET), "{written:#?}");
     assert_eq!(stage.hub.export(), before);
 }
+
+/// The pages that show the secret, or a hidden id that their address does not name.
+fn leaking_pages(stage: &Stage, caller: &Bearer) -> Vec<String> {
+    let fixed = "?view=list ?view=graph ?q=whisper ?status=archived /home /contacts /connectors \
+                 /settings /memory /memory/records /memory/conversations /memory/conversations?q=whisper \
+                 /memory/conversations?id=whisper /memory/files /memory/files?path=topics/whisper.md \
+                 /memory/context?q=whisper";
+    let by_id = ["entities", "home", "erase/entities", "erase/facts"]
+        .iter()
+        .flat_map(|route| stage.ids.iter().map(move |id| format!("/{route}/{id}")));
+    let events = (1..=stage.hub.seq()).map(|seq| format!("/events/{seq}"));
+    let cookie = caller.cookie();
+    let leaks = |path: &String| {
+        let page = stage.hub.raw("GET", &format!("/knowledge{path}"), &[("Cookie", &cookie)], "");
+        assert!(page.status < 500 && page.text.contains("id=\"page\""), "{path}: {}", page.text);
+        let is_given = |id: &String| page.text.contains(id) && !path.contains(id);
+        page.text.contains(SECRET) || stage.ids[1..].iter().any(is_given)
+    };
+    fixed.split_whitespace().map(String::from).chain(by_id).chain(events).filter(leaks).collect()
+}
+
+#[test]
+fn no_page_shows_what_its_token_may_not_see() {
+    let stage = stage();
+    let hub = &stage.hub;
+    let shown = leaking_pages(&stage, &hub.token("owner", json!({}))).join(" ");
+    let pages = "?view=graph /home /contacts /connectors /settings /records ?q=whisper ?id=whisper \
+                 /files?path /context /entities/ /erase/ /events/";
+    pages.split_whitespace().for_each(|page| assert!(shown.contains(page), "{page}"));
+    for memory in
+        [json!({ "mode": "restricted", "areas": [stage.kitchen] }), json!({ "mode": "none" })]
+    {
+        let caller = hub.token("owner", json!({ "memory": memory, "control": "all" }));
+        assert_eq!(leaking_pages(&stage, &caller), [""; 0], "{memory}");
+    }
+    assert_eq!(leaking_pages(&stage, &hub.space("ben")), [""; 0]);
+}

@@ -17,7 +17,7 @@ fn every_connector_and_rule_file_in_the_manual_passes_check() {
     let (home, mut checked) = (tempfile::tempdir().unwrap(), 0);
     let pages = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("docs")).unwrap();
     let pages = pages.map(|page| format!("docs/{}", page.unwrap().file_name().display()));
-    for name in pages.chain(["README.md".into()]) {
+    for name in pages.filter(|name| name.ends_with(".md")).chain(["README.md".into()]) {
         for block in
             page(&name).split("```toml\n").skip(1).map(|rest| rest.split("```").next().unwrap())
         {

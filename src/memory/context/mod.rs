@@ -257,7 +257,8 @@ fn without_repeats(hits: Vec<Hit>) -> Vec<Hit> {
         _ => false,
     };
     let is_question = |hit: &Hit| {
-        hit.role.is_some() && sentences(&hit.text).iter().all(|it| it.trim().ends_with('?'))
+        hit.role.is_some()
+            && sentences(&hit.text).iter().all(|it| it.trim().ends_with(['?', '？', '؟']))
     };
     let is_left_out =
         |hit: &Hit| is_question(hit) || hits.iter().any(|other| is_repeated_by(hit, other));

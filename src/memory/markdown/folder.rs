@@ -4,6 +4,7 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
+use unicode_segmentation::UnicodeSegmentation;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::space::{Refusal, WriteError, rename_durably};
@@ -26,12 +27,10 @@ pub struct FilePath(String);
 impl FilePath {
     pub fn new(path: &str) -> Result<FilePath, Refusal> {
         let is_plain = |part: &&str| {
+            // A letter's accents and vowel signs are part of it.
+            let is_allowed = |c: char| c.is_alphanumeric() || " ._-'’,&+()".contains(c);
             part.starts_with(char::is_alphanumeric)
-                && part.chars().all(|c| {
-                    c.is_alphanumeric()
-                        || " ._-'’,&+()".contains(c)
-                        || ('\u{300}'..'\u{370}').contains(&c)
-                })
+                && part.graphemes(true).all(|letter| letter.starts_with(is_allowed))
         };
         let parts = Vec::from_iter(path.split('/'));
         let has_place = match parts[..] {
@@ -145,4 +144,18 @@ fn write_draft(draft: &Path, place: &Path, text: &str) -> io::Result<()> {
     let mut file = OpenOptions::new().write(true).create_new(true).open(draft)?;
     fs::metadata(place).map_or(Ok(()), |old| file.set_permissions(old.permissions()))?;
     file.write_all(text.as_bytes()).and_then(|()| file.sync_all())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::FilePath;
+
+    #[test]
+    fn a_name_may_be_in_any_script() {
+        for name in ["स्वास्थ्य", "บ้านเช่า", "cafe\u{301}", "Ana's (old) flat"]
+        {
+            assert!(FilePath::new(&format!("topics/{name}.md")).is_ok(), "{name}");
+        }
+        assert!(FilePath::new("topics/a\u{202e}b.md").is_err());
+    }
 }

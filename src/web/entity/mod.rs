@@ -19,7 +19,7 @@ use super::visit::Visit;
 use super::{contacts, controls, forms, home};
 use crate::api::Problem;
 use crate::model::kind::{AREA, CONTACT, DEVICE};
-use crate::model::{Id, Json, Status, Timestamp};
+use crate::model::{Id, Json, State, Status, Timestamp};
 use crate::space::{EntityFilter, EntityView, LiveView, When};
 
 pub fn find(visit: &Visit, id: &str) -> Result<EntityView, Problem> {
@@ -79,14 +79,17 @@ fn body(visit: &Visit, entity: &EntityView, when: When) -> Result<Markup, Proble
             ..EntityFilter::default()
         })
     };
+    let history = history::card(visit, entity, when)?;
+    let has_chart = entity.live.as_ref().is_some_and(|live| matches!(live.state, State::Number(_)));
     Ok(html! {
         @if entity.status == Status::Forgotten { p.notice.warn { "It is forgotten: hidden with all that is about it, until it is restored." } }
         @if let Some(into) = entity.merged_into { p.notice { "It is merged into " (visit.name(into)) "." } }
         @if let Some(live) = &entity.live { (present(visit, entity, live, when)) }
         @if entity.kind == DEVICE && when.is_now() { (home::device_cards(visit, &parts())) }
         @if entity.kind == CONTACT { (contacts::sections(visit, entity, &facts, may_edit)) }
+        @if has_chart { (history) }
         (facts::cards(visit, entity, &facts, may_edit))
-        (history::card(visit, entity, when)?)
+        @if !has_chart { (history) }
     })
 }
 

@@ -42,6 +42,16 @@ impl Bearer<'_> {
         self.call("POST", path, body).ok()
     }
 
+    pub fn sign_in(&self) -> Reply {
+        let body = json!({ "token": self.token }).to_string();
+        self.hub.raw("POST", "/knowledge/sign-in", &[("Cairn-Channel", "web")], body)
+    }
+
+    /// As a browser sends it, once signed in with this token.
+    pub fn cookie(&self) -> String {
+        self.sign_in().headers["set-cookie"].to_str().unwrap().split(';').next().unwrap().into()
+    }
+
     /// The first page of a list.
     #[track_caller]
     pub fn items(&self, path: &str) -> Vec<Value> {

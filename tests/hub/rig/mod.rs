@@ -4,6 +4,7 @@
 pub mod access;
 pub mod alertmanager;
 pub mod brokers;
+pub mod browser;
 pub mod certificates;
 pub mod gitea;
 pub mod home;
