@@ -28,7 +28,7 @@ fn a_session_outlasts_a_restart_but_not_signing_out_and_is_not_stored_as_it_is()
     hub.crash_and_restart();
     let headers = [("Cookie", cookie.as_str()), ("Cairn-Channel", "web")];
     assert_eq!(hub.raw("GET", "/api/v1/entities", &headers, "").status, 200);
-    assert_eq!(hub.raw("GET", "/api/v1/tokens", &headers, "").status, 403);
+    assert_eq!(hub.raw("GET", "/api/v1/tokens", &headers, "").status, 404);
     assert_eq!(hub.raw("POST", "/api/v1/sign-in-links", &headers, "").status, 403);
     assert!(hub.files_with(cookie.split_once('=').unwrap().1).is_empty());
     hub.raw("POST", "/knowledge/sign-out", &headers, "").ok();
