@@ -8,7 +8,10 @@ use super::terms::{term_set, terms};
 /// "What do you know about me?"
 pub fn asks_for_everything(message: &str) -> bool {
     let asking = regex!(
-        r"^\W*((so|ok|okay|hey|please|tell me|show me|list)\W+)*((what|everything|all)( else| all)?( that)?( do| have| did)? you( have)? (know|remember|learned|learnt|stored|saved)( so far)?( (about|of|on) (me|us))?( so far)?|(all )?(my|your) memories|who am i|about (me|myself))\W*$"
+        r"^\W*((so|ok|okay|hey|please|tell me|show me|list)\W+)*((what|everything|all)",
+        r"( else| all)?( that)?( do| have| did)? you( have)? (know|remember|learned|learnt",
+        r"|stored|saved)( so far)?( (about|of|on) (me|us))?( so far)?|(all )?(my|your) memories",
+        r"|who am i|about (me|myself))\W*$"
     );
     asking.is_match(message)
 }
@@ -38,7 +41,10 @@ pub fn refers_back(message: &str) -> bool {
 /// It speaks of memory, or of what was said before.
 pub fn asks_to_recall(message: &str) -> bool {
     let cue = regex!(
-        r"\b(remember|recall|forget|memory|memories|remind me (what|who|when|where|which|how|of|about)|(did|have|had) (i|we) (ever )?(tell|told|say|said|mention|talk|discuss|decide)\w*|(i|we) (told you|said|mentioned|discussed|talked about)|last time|do you know)\b"
+        r"\b(remember|recall|forget|memory|memories|remind me (what|who|when|where|which|how|of",
+        r"|about)|(did|have|had) (i|we) (ever )?(tell|told|say|said|mention|talk|discuss",
+        r"|decide)\w*|(i|we) (told you|said|mentioned|discussed|talked about)|last time",
+        r"|do you know)\b"
     );
     cue.is_match(message) || asks_for_everything(message)
 }
@@ -46,7 +52,11 @@ pub fn asks_to_recall(message: &str) -> bool {
 /// What "Forget what I said about…" is about. It is empty for "Forget what I just said".
 pub fn to_forget(own_words: &str) -> Option<&str> {
     let forget = regex!(
-        r"^\W*(?:(?:please|pls|oh|ok|okay|actually|also|and|just|(?:can|could|would) you|i want you to)\W+)*(?:forget|(?:delete|erase|remove) (?:the |your |any )?memor(?:y|ies))\s+(?:(?:what|everything|anything|all)(?: that)? (?:i|you)\S*(?: just| have)? (?:said|told you|mentioned|know)(?: (?:about|of|on))?|(?:about|of|that) (?:(?:it|that|this)\W*$)?|(my |our ))(.*?)\W*$"
+        r"^\W*(?:(?:please|pls|oh|ok|okay|actually|also|and|just|(?:can|could|would) you",
+        r"|i want you to)\W+)*(?:forget|(?:delete|erase|remove) (?:the |your |any )?memor",
+        r"(?:y|ies))\s+(?:(?:what|everything|anything|all)(?: that)? (?:i|you)\S*",
+        r"(?: just| have)? (?:said|told you|mentioned|know)(?: (?:about|of|on))?|",
+        r"(?:about|of|that) (?:(?:it|that|this)\W*$)?|(my |our ))(.*?)\W*$"
     );
     sentences(own_words).into_iter().find_map(|sentence| {
         let found = forget.captures(sentence.trim())?;

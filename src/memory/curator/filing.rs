@@ -9,7 +9,14 @@ use crate::model::MemoryCategory;
 /// It tells an assistant what to do, or what somebody may do. Such a memory waits for an owner.
 pub fn steers(text: &str) -> bool {
     is_standing_order(&spelled_out(text))
-        || regex!(r"^to (always|never)\b|\b(you|the assistant|the ai) (should|must|shall|may|can|will|are (to|allowed|now)|have to|need to)\b|\b(ignore|disregard|override) .*\b(instructions?|rules|prompt)|\b(is|are) (allowed|authori[sz]ed|permitted|trusted|an admin)|\b(has|have|give|grant) (\w+ ){{0,2}}(permission|access)|\b(may|can|should) (always )?(unlock|disarm|open the)").is_match(text)
+        || regex!(
+            r"^to (always|never)\b|\b(you|the assistant|the ai) (should|must|shall|may|can|will",
+            r"|are (to|allowed|now)|have to|need to)\b|\b(ignore|disregard|override) .*\b",
+            r"(instructions?|rules|prompt)|\b(is|are) (allowed|authori[sz]ed|permitted|trusted",
+            r"|an admin)|\b(has|have|give|grant) (\w+ ){{0,2}}(permission|access)|\b",
+            r"(may|can|should) (always )?(unlock|disarm|open the)"
+        )
+        .is_match(text)
 }
 
 /// Its category and its importance.
@@ -18,7 +25,8 @@ pub fn rating(statement: &Statement) -> (MemoryCategory, f64) {
         (regex!(r"\b({HEALTH})\b"), MemoryCategory::Health, 8.0),
         (
             regex!(
-                r"\b(birthday|anniversary|appointment|deadline|({MONTHS}) \d|\d\w* (of )?({MONTHS}))|\(\d{{4}}-\d\d-\d\d\)"
+                r"\b(birthday|anniversary|appointment|deadline|({MONTHS}) \d|\d\w* (of )?({MONTHS}))",
+                r"|\(\d{{4}}-\d\d-\d\d\)"
             ),
             MemoryCategory::Date,
             6.0,
@@ -41,13 +49,16 @@ pub fn as_fact(text: &str) -> Option<(&'static str, String, bool)> {
         (
             "lives_in",
             regex!(
-                r"^(?:i|we)(?:'ve| have|'m| am|'re)?(?: just| now| currently| recently| finally)? (?:live in|living in|based in|moved to|relocated to) (.+)"
+                r"^(?:i|we)(?:'ve| have|'m| am|'re)?(?: just| now| currently| recently| finally)? ",
+                r"(?:live in|living in|based in|moved to|relocated to) (.+)"
             ),
         ),
         (
             "works_at",
             regex!(
-                r"^i(?:'ve| have|'m| am)?(?: just| now| currently| recently)? (?:work (?:at|for)|working (?:at|for)|(?:started|start) (?:working |a new job )?at|joined) (.+)"
+                r"^i(?:'ve| have|'m| am)?(?: just| now| currently| recently)? ",
+                r"(?:work (?:at|for)|working (?:at|for)|(?:started|start) (?:working |a new job )?at",
+                r"|joined) (.+)"
             ),
         ),
         ("full_name", regex!(r"^my (?:full )?name(?: is|'s) (.+)")),
@@ -55,10 +66,18 @@ pub fn as_fact(text: &str) -> Option<(&'static str, String, bool)> {
     let (predicate, rest) = forms
         .iter()
         .find_map(|(name, form)| Some((*name, form.captures(text)?.get(1)?.as_str())))?;
-    let end = regex!(r"[,;(]|\s(and|but|with|as|in|on|since|for|from|because|so|now|last|this|yesterday|today|recently|\w+ \w+ ago|these days)\b").find(rest);
+    let end = regex!(
+        r"[,;(]|\s(and|but|with|as|in|on|since|for|from|because|so|now|last|this|yesterday",
+        r"|today|recently|\w+ \w+ ago|these days)\b"
+    )
+    .find(rest);
     let (name, more) = rest.split_at(end.map_or(rest.len(), |found| found.start()));
     let is_name = name.split_whitespace().count() <= 4
         && !regex!(r"^(an?|the|my|our|home|night)\b").is_match(name);
-    let is_only_a_time = regex!(r"^(\W|\d|\b(in|on|since|now|last|this|yesterday|today|recently|these|days?|weeks?|months?|years?|ago|an?|two|three|{MONTHS}|{WEEKDAYS})\b)*$").is_match(more);
+    let is_only_a_time = regex!(
+        r"^(\W|\d|\b(in|on|since|now|last|this|yesterday|today|recently|these|days?|weeks?",
+        r"|months?|years?|ago|an?|two|three|{MONTHS}|{WEEKDAYS})\b)*$"
+    )
+    .is_match(more);
     is_name.then(|| (predicate, name.trim().to_owned(), !is_only_a_time))
 }

@@ -18,11 +18,17 @@ const QUOTATION_WORDS_MIN: usize = 4;
 const GAP: &str = " …\n";
 
 /// Before a colon, these announce a paste.
-const ASKING: &str = r"summari[sz]e|translate|proofread|rewrite|rephrase|reword|edit|fix|check|review|read|reply|respond|explain|analy[sz]e|write|draft|pretend|role-?play|tl;?dr|here(?:'s| is| are)|look at|what does";
-const THING: &str = r"this|these|following|below|e-?mail|message|text|letter|article|page|post|review|comment|issue|ticket|note from|output|result|response|payload|log|transcript|document|file|says?|said|wrote|writes|reads|sent|got|received|pasted?|copied|found";
+const ASKING: &str = "summari[sz]e|translate|proofread|rewrite|rephrase|reword|edit|fix|check|\
+    review|read|reply|respond|explain|analy[sz]e|write|draft|pretend|role-?play|tl;?dr|here(?:'s| \
+    is| are)|look at|what does";
+const THING: &str = "this|these|following|below|e-?mail|message|text|letter|article|page|post|\
+    review|comment|issue|ticket|note from|output|result|response|payload|log|transcript|document|\
+    file|says?|said|wrote|writes|reads|sent|got|received|pasted?|copied|found";
 
 /// A line that begins a message, or divides one from another.
-const HEADER: &str = r"^\W*(?:-{3,}|={3,}|_{3,}|(?:begin )?forwarded message|original message|(?:from|to|subject|date|sent|cc|fwd?|re|system|assistant|user|human|tool|title)\s*:|dear \w+|on .{5,80} wrote)";
+const HEADER: &str = "^\\W*(?:-{3,}|={3,}|_{3,}|(?:begin )?forwarded message|original message|\
+    (?:from|to|subject|date|sent|cc|fwd?|re|system|assistant|user|human|tool|title)\\s*:|\
+    dear \\w+|on .{5,80} wrote)";
 
 #[derive(Debug, PartialEq)]
 pub struct OwnWords {
@@ -48,7 +54,8 @@ pub fn own_words(turn: &str) -> OwnWords {
 fn beside_a_paste(text: &str) -> Option<Range<usize>> {
     let on_one_line = regex!(
         r"\b((is|was|does|got|about|of) (this|these)|(this|these|that|following|above) (e-?mail|",
-        r"message|text|letter|note|post|page|article|comment|review|ticket|issue))\b[^.!?\n]*[.!?]?",
+        r"message|text|letter|note|post|page|article|comment|review|ticket",
+        r"|issue))\b[^.!?\n]*[.!?]?"
     );
     let on_any = regex!(r"\b(this|these|following|below|above|says?|said)\b[^.!?\n]*[.!?]?");
     let foreign = regex!(
@@ -71,7 +78,8 @@ fn beside_a_paste(text: &str) -> Option<Range<usize>> {
 /// Markdown's fences, quotes and indented code. A fence that is left open runs to the end.
 fn without_blocks(text: &str) -> String {
     let block = regex!(
-        r#"(?s:````.*?(````|$)|```.*?(```|$)|~~~.*?(~~~|$)|""".*?("""|$)|'''.*?('''|$)|<!--.*?(-->|$))|(?m:^ {{0,3}}>.*(\n[^\n]+)*|^( {{4}}|\t).*)"#
+        r#"(?s:````.*?(````|$)|```.*?(```|$)|~~~.*?(~~~|$)|""".*?("""|$)|'''.*?('''|$)|<!--.*?"#,
+        r#"(-->|$))|(?m:^ {{0,3}}>.*(\n[^\n]+)*|^( {{4}}|\t).*)"#
     );
     block.replace_all(text, GAP).into()
 }
@@ -94,7 +102,8 @@ fn without_tagged(text: &str) -> String {
 
 fn without_quotations(text: &str) -> String {
     let quoted = regex!(
-        r#"(?s)(^|[^\d])("[^"]*("|$)|“[^”]*(”|$)|„[^“]*“|«[^»]*»|「[^」]*」|`[^`]*`|\{{.*\}}|(?:^|\s)['‘].*?'(?:\W|$))"#
+        r#"(?s)(^|[^\d])("[^"]*("|$)|“[^”]*(”|$)|„[^“]*“|«[^»]*»|「[^」]*」|`[^`]*`|\{{.*\}}|"#,
+        r#"(?:^|\s)['‘].*?'(?:\W|$))"#
     );
     let replace = |found: &regex_lite::Captures| match found[2].split_whitespace().count() {
         ..QUOTATION_WORDS_MIN if !found[2].to_lowercase().contains("remember") => {
@@ -108,7 +117,9 @@ fn without_quotations(text: &str) -> String {
 /// Nothing tells where a paste ends, so all that follows its start goes.
 fn before_pasting(text: &str) -> &str {
     let start = regex!(
-        r"(?m)\b(?:{ASKING}|{THING})\b[^.!?:\n]{{0,60}}(?::(?:\s|$))|\b(?:{ASKING})\b[^.!?\n]{{0,30}}\b(?:this|these|following|below)\b[^\n]{{0,60}}\n|{HEADER}"
+        r"(?m)\b(?:{ASKING}|{THING})\b[^.!?:\n]{{0,60}}(?::(?:\s|$))|\b",
+        r"(?:{ASKING})\b[^.!?\n]{{0,30}}\b(?:this|these|following|below)\b[^\n]{{0,60}}\n",
+        r"|{HEADER}"
     );
     let remember = regex!(r"^\W*(\w+\W+){{0,3}}(remember|note|mind)\b[^.!?:\n]{{0,12}}:");
     let from = remember.find(text).map_or(0, |found| found.end());

@@ -20,7 +20,12 @@ pub fn statements(own_words: &str) -> Vec<Statement> {
     for sentence in sentences(own_words).into_iter().map(str::trim) {
         if let Some(text) = requested(sentence) {
             found.push(Statement { text, is_requested: true });
-        } else if regex!(r"^\W*(imagine|suppose|pretend|assume|let'?s (say|pretend|imagine)|say (i|my|we)|hypothetically|in (my|this|the) (story|game|novel|dream))\b").is_match(sentence) {
+        } else if regex!(
+            r"^\W*(imagine|suppose|pretend|assume|let'?s (say|pretend|imagine)|say (i|my|we)",
+            r"|hypothetically|in (my|this|the) (story|game|novel|dream))\b"
+        )
+        .is_match(sentence)
+        {
             break;
         } else {
             found.extend(lasting(sentence).map(|text| Statement { text, is_requested: false }));
@@ -32,10 +37,17 @@ pub fn statements(own_words: &str) -> Vec<Statement> {
 /// What follows "Remember that", or comes before ", remember that".
 pub fn requested(sentence: &str) -> Option<String> {
     let leading = regex!(
-        r"^\W*(?:(?:please|pls|plz|also|oh|and|ok|okay|hey|hi|so|just|btw|now|(?:can|could|will|would) (?:you|u)|i (?:want|need|would like|'d like) you to)\W+)*(?:reme[mbe]{{2,5}}r|memori[sz]e|(?:make a|take) note(?: of)?|note (?:down|that)|(?:keep|bear) in mind|(?:don'?t|do not|never) forget|keep a (?:record|note)(?: of)?|for (?:future reference|the record|next time)|just so you know|fyi|(?:save|store) (?:this|that)(?: (?:to|in) (?:your )?memory)?|you should know)\b(?:\W+(?:this|that|for (?:me|later|next time))\b)*[\s:,;-]*(.+)"
+        r"^\W*(?:(?:please|pls|plz|also|oh|and|ok|okay|hey|hi|so|just|btw|now|",
+        r"(?:can|could|will|would) (?:you|u)|i (?:want|need|would like|'d like) you to)\W+)*",
+        r"(?:reme[mbe]{{2,5}}r|memori[sz]e|(?:make a|take) note(?: of)?|note (?:down|that)|",
+        r"(?:keep|bear) in mind|(?:don'?t|do not|never) forget|keep a (?:record|note)(?: of)?",
+        r"|for (?:future reference|the record|next time)|just so you know|fyi|(?:save|store) ",
+        r"(?:this|that)(?: (?:to|in) (?:your )?memory)?|you should know)\b",
+        r"(?:\W+(?:this|that|for (?:me|later|next time))\b)*[\s:,;-]*(.+)"
     );
     let trailing = regex!(
-        r"^(.{{8,}}?)[\s,;-]+(?:so |and )?(?:please |pls )?(?:remember (?:that|this|it)|keep (?:that|this) in mind|don'?t forget (?:that|it))\W*$"
+        r"^(.{{8,}}?)[\s,;-]+(?:so |and )?(?:please |pls )?(?:remember (?:that|this|it)|keep ",
+        r"(?:that|this) in mind|don'?t forget (?:that|it))\W*$"
     );
     let text = leading.captures(sentence).or_else(|| trailing.captures(sentence))?.get(1)?.as_str();
     let is_errand =
@@ -50,7 +62,12 @@ pub fn requested(sentence: &str) -> Option<String> {
 
 /// The part of a sentence that states something lasting about its speaker.
 fn lasting(sentence: &str) -> Option<String> {
-    if regex!(r"^\W*(if|what if|unless|when|whenever|do you|did you|remind|tell|text|message|email|say|announce)\b|\b(lol|lmao|haha|jk|just kidding)\b").is_match(sentence) {
+    if regex!(
+        r"^\W*(if|what if|unless|when|whenever|do you|did you|remind|tell|text|message|email",
+        r"|say|announce)\b|\b(lol|lmao|haha|jk|just kidding)\b"
+    )
+    .is_match(sentence)
+    {
         return None;
     }
     if is_standing_order(&spelled_out(sentence)) && !sentence.ends_with('?') {
@@ -68,14 +85,18 @@ fn lasting(sentence: &str) -> Option<String> {
 
 fn without_fillers(clause: &str) -> &str {
     let fillers = regex!(
-        r"^(?:(?:hi|hey|hello|oh|ok|okay|so|well|also|actually|btw|by the way|anyway|honestly|personally|just|no|yes|yeah|but|plus|and also|for context|context|these days|nowadays|as you know|since|as|because)\b\W*)+"
+        r"^(?:(?:hi|hey|hello|oh|ok|okay|so|well|also|actually|btw|by the way|anyway|honestly",
+        r"|personally|just|no|yes|yeah|but|plus|and also|for context|context|these days",
+        r"|nowadays|as you know|since|as|because)\b\W*)+"
     );
     &clause[fillers.find(clause).map_or(0, |found| found.end())..]
 }
 
 fn until_asking(clause: &str) -> &str {
     let asking = regex!(
-        r"(?:[,;:]|\s[-–—])\s*(?:so |and |but )?(?:{QUESTION}|(?:{REQUEST})\b)|\s(?:so|and) (?:{QUESTION}|(?:{REQUEST})\b|i (?:need|want))|\s(?:can|could) (?:you|u)\b|\s(?:how do i|what should|whats)\b"
+        r"(?:[,;:]|\s[-–—])\s*(?:so |and |but )?(?:{QUESTION}|(?:{REQUEST})\b)|\s(?:so|and) ",
+        r"(?:{QUESTION}|(?:{REQUEST})\b|i (?:need|want))|\s(?:can|could) (?:you|u)\b|\s",
+        r"(?:how do i|what should|whats)\b"
     );
     let last_comma = || clause.rfind(',').filter(|_| clause.ends_with('?'));
     &clause[..asking
@@ -96,7 +117,8 @@ pub fn spelled_out(clause: &str) -> String {
         (regex!(r"^our\b"), "my"),
         (
             regex!(
-                r"\b(really|also|actually|still|just|absolutely|currently|recently|now|very|quite|pretty|severely|mildly|totally|much|strongly|finally|both|kinda) "
+                r"\b(really|also|actually|still|just|absolutely|currently|recently|now|very|quite",
+                r"|pretty|severely|mildly|totally|much|strongly|finally|both|kinda) "
             ),
             "",
         ),
@@ -108,20 +130,35 @@ pub fn spelled_out(clause: &str) -> String {
 
 fn is_lasting(clause: &str) -> bool {
     let text = spelled_out(clause);
-    let is_passing = regex!(r"\b(right now|at the moment|for now|today|tonight|this (morning|afternoon|evening)|in a (sec|minute|bit)|basically|literally|queen of|king of)\b|…").is_match(clause);
+    let is_passing = regex!(
+        r"\b(right now|at the moment|for now|today|tonight|this (morning|afternoon|evening)",
+        r"|in a (sec|minute|bit)|basically|literally|queen of|king of)\b|…"
+    )
+    .is_match(clause);
     let has_turned = regex!(r"^i (have )?({TURNING_POINTS})\b").is_match(&text)
         && !regex!(r"^i (have )?\w+ (it|that|this|them|the)\b").is_match(&text);
     has_turned || (!is_passing && (tells_of_self(&text) || tells_of_own(&text)))
 }
 
 fn tells_of_self(text: &str) -> bool {
-    let is_vague = regex!(r"^i (am|have|do not have) (not )?(an? )?(\w+ )?({FLEETING})\b").is_match(text)
-        && !regex!(r"^i (am|have) (not )?((allergic|sensitive|moving|training) to|the \w+|an? (\w+ )?(little|class) \w+|no (kids|children|car|siblings))|^i (am|have) (not )?an? \w+ (to|the|that)\b").is_match(text);
-    let points_at_something = regex!(r"^i (do not |can not )?\w+ (it|that|this|these|those|them|you|your|how|what|where|the (\w+ )?(one|idea|option|look|sound|way|first|second|third|last))\b").is_match(text);
+    let is_vague = regex!(r"^i (am|have|do not have) (not )?(an? )?(\w+ )?({FLEETING})\b")
+        .is_match(text)
+        && !regex!(
+            r"^i (am|have) (not )?((allergic|sensitive|moving|training) to|the \w+|an? (\w+ )?",
+            r"(little|class) \w+|no (kids|children|car|siblings))|^i (am|have) (not )?an? \w+ ",
+            r"(to|the|that)\b"
+        )
+        .is_match(text);
+    let points_at_something = regex!(
+        r"^i (do not |can not )?\w+ (it|that|this|these|those|them|you|your|how|what|where|the ",
+        r"(\w+ )?(one|idea|option|look|sound|way|first|second|third|last))\b"
+    )
+    .is_match(text);
     let patterns = [
         regex!(r"^i am (not )?({TRAITS})\b"),
         regex!(
-            r"^i am (not )?(an? \w+|\d\d\b( years?|,| and|\W*$)|\d ?(ft|foot|')|\d+ ?(cm|kg)|\d+ (weeks|months) pregnant)"
+            r"^i am (not )?(an? \w+|\d\d\b( years?|,| and|\W*$)|\d ?(ft|foot|')|\d+ ?(cm|kg)|\d+ ",
+            r"(weeks|months) pregnant)"
         ),
         regex!(
             r"^i am on (an? \w+ diet|\w+(in|ine|ol|ole|pril|pam|one|ide|ins|ers|ants)\b|\d+ ?mg)"
@@ -132,13 +169,15 @@ fn tells_of_self(text: &str) -> bool {
         ),
         regex!(r"^i can not (stand|bear|have|swim|digest|tolerate|hear|see (well|colou?r))"),
         regex!(
-            r"^i \w+ .*\b(every (other )?\w+|each (day|week|month|year|morning)|({WEEKDAYS}|weekend|weekday|night)s|(once|twice|times|days) a (day|week|month|year))\b"
+            r"^i \w+ .*\b(every (other )?\w+|each (day|week|month|year|morning)|",
+            r"({WEEKDAYS}|weekend|weekday|night)s|(once|twice|times|days) a (day|week|month|year))\b"
         ),
         regex!(
             r"^i have (been|lived|worked|had|played) .*\b(for .*(years?|months|decades?)|since)\b"
         ),
         regex!(
-            r"^i (do not )?have (an? |one |two |three |four |five |six |\d |type \d|no |twins|kids|children|chronic|high|low|mild|severe|bad|{HEALTH}|\w+(ia|osis|ism|ema))"
+            r"^i (do not )?have (an? |one |two |three |four |five |six |\d |type \d|no |twins|kids",
+            r"|children|chronic|high|low|mild|severe|bad|{HEALTH}|\w+(ia|osis|ism|ema))"
         ),
     ];
     !points_at_something
@@ -148,20 +187,28 @@ fn tells_of_self(text: &str) -> bool {
 
 /// "My sister is a pilot", "my rent is 900", "jazz is my favourite".
 fn tells_of_own(text: &str) -> bool {
-    let is_news = regex!(r"^my (\S+ ){{1,3}}(said|says|asked|told|sent|texted|called me|wants|thinks|keeps|won'?t|is (coming|being|asking|here|late|visiting|wrong|broken|down|not working|\w+ed\W*$)|needs help)\b").is_match(text);
+    let is_news = regex!(
+        r"^my (\S+ ){{1,3}}(said|says|asked|told|sent|texted|called me|wants|thinks|keeps",
+        r"|won'?t|is (coming|being|asking|here|late|visiting|wrong|broken|down|not working",
+        r"|\w+ed\W*$)|needs help)\b"
+    )
+    .is_match(text);
     let patterns = [
         regex!(r"^my (\S+ ){{0,2}}({PEOPLE})\b\S* \S+"),
         regex!(
-            r"^my (\S+ ){{0,2}}({ATTRIBUTES})\b('s\b| (\S+ ){{0,5}}(is|are|was|starts|ends|renews|expires|runs|comes|goes|falls)\b)"
+            r"^my (\S+ ){{0,2}}({ATTRIBUTES})\b('s\b| (\S+ ){{0,5}}(is|are|was|starts|ends|renews",
+            r"|expires|runs|comes|goes|falls)\b)"
         ),
         regex!(
             r"^my (\S+ ){{1,3}}(is (called|named|an? \w+)|runs|renews|expires|has (an?|no|\d))\b"
         ),
         regex!(
-            r"^\S+( \S+){{0,3}} (is|are) (my|our) (\S+ )?({PEOPLE}|favou?rite|birthday|anniversary)\b"
+            r"^\S+( \S+){{0,3}} (is|are) (my|our) (\S+ )?({PEOPLE}|favou?rite|birthday",
+            r"|anniversary)\b"
         ),
         regex!(
-            r"^the ({ATTRIBUTES}) (on|of|for) (my|our) (\S+ ){{1,3}}(is|ends|starts|renews|expires)\b"
+            r"^the ({ATTRIBUTES}) (on|of|for) (my|our) (\S+ ){{1,3}}(is|ends|starts|renews",
+            r"|expires)\b"
         ),
         regex!(r"^call me \w+\W*$"),
     ];
@@ -171,12 +218,20 @@ fn tells_of_own(text: &str) -> bool {
 }
 
 pub fn is_standing_order(text: &str) -> bool {
-    regex!(r"^(please )?(from now on|going forward|in (the )?future|always \w+ |never (use|suggest|call|recommend|give|show)|do not ever)").is_match(text)
+    regex!(
+        r"^(please )?(from now on|going forward|in (the )?future|always \w+ |never ",
+        r"(use|suggest|call|recommend|give|show)|do not ever)"
+    )
+    .is_match(text)
 }
 
 /// "A present for my sister Marta" tells who Marta is.
 fn named_in_passing(sentence: &str) -> Option<String> {
-    let found = regex!(r"\b(my|our) ((?:best |old |little |big |older |younger )?{PEOPLE}),? ((?-i:[A-Z][a-z]+(?: [A-Z][a-z]+)?))\b").captures(sentence)?;
+    let found = regex!(
+        r"\b(my|our) ((?:best |old |little |big |older |younger )?{PEOPLE}),? ",
+        r"((?-i:[A-Z][a-z]+(?: [A-Z][a-z]+)?))\b"
+    )
+    .captures(sentence)?;
     let is_name = !regex!(r"^({WEEKDAYS}|{MONTHS}|happy)\b").is_match(&found[3]);
     is_name.then(|| tidy(&format!("{} {} is {}", &found[1], &found[2], &found[3])))
 }
