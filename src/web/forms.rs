@@ -21,10 +21,7 @@ pub fn needed(label: &str, name: &str, value: &str) -> Markup {
 }
 
 /// Each option is a value and its label.
-pub fn options<'a>(
-    all: impl IntoIterator<Item = (String, String)>,
-    chosen: Option<&'a str>,
-) -> Markup {
+pub fn options(all: impl IntoIterator<Item = (String, String)>, chosen: Option<&str>) -> Markup {
     html! { @for (value, label) in all { option value=(value) selected[chosen == Some(value.as_str())] { (label) } } }
 }
 

@@ -14,8 +14,12 @@ const SATURATION: f32 = 1.2;
 const LENGTH_WEIGHT: f32 = 0.4;
 
 /// An answer seldom repeats its question, so a turn or a passage lends its terms to those that
-/// follow it and, less, to those before.
-const LENT: [(i32, f32); 4] = [(-2, 0.15), (-1, 0.3), (1, 0.5), (2, 0.25)];
+/// follow it and, less, to those before. Its own share is in the middle.
+const LENT: [f32; 5] = [0.15, 0.3, 1.0, 0.5, 0.25];
+const REACH: u32 = LENT.len() as u32 / 2;
+
+/// Below this, two texts have nothing to do with each other.
+const MEANING_MIN: f32 = 0.25;
 
 /// A pasted page is searched by its start.
 const TERMS_MAX: usize = 64;
@@ -34,13 +38,27 @@ impl Terms {
     }
 }
 
+#[derive(Clone, Copy)]
+pub struct Match {
+    pub slot: u32,
+    /// BM25. It is zero for a match by meaning alone.
+    pub words: f32,
+}
+
+/// One of the query's terms, in one entry.
+struct Posting {
+    slot: u32,
+    run: u32,
+    term: u32,
+    count: f32,
+}
+
+#[derive(Default)]
 pub struct Scores {
-    /// BM25, by slot.
-    pub words: Vec<f32>,
-    /// The best of those in each run.
+    /// In the order of their slots.
+    pub matches: Vec<Match>,
+    /// The best match by words in each run.
     pub runs: Vec<f32>,
-    /// The slots that have any.
-    pub matched: Vec<u32>,
     /// For a choosy query, the rarity of the convincing terms that each slot has itself.
     pub own: HashMap<u32, f32>,
     /// The rarity of three of the query's own terms, or of all if it has fewer.
@@ -60,21 +78,9 @@ impl Scores {
         mut counts: Option<&mut dyn FnMut(&Entry) -> bool>,
     ) -> Result<Scores> {
         let (catalog, total) = (&shelf.catalog, shelf.catalog.entries.len());
-        let likenesses = vector.map(|it| shelf.vectors.likenesses(it)).unwrap_or_default();
-        let runs = vec![0.0; catalog.shapes.last().map_or(0, |last| last.run as usize) + 1];
-        let (words, matched, speakers) = (vec![0.0; total], Vec::new(), Vec::new());
-        let mut scores = Scores {
-            words,
-            runs,
-            matched,
-            own: HashMap::default(),
-            par: 0.0,
-            speakers,
-            likenesses,
-        };
-        let (mut tally, mut weights) =
-            (Tally { shares: vec![0.0; total], slots: Vec::new() }, Vec::new());
-        for (term, &(weight, convinces)) in &query.terms.0 {
+        let (mut scores, mut all, mut weights) = (Scores::default(), Vec::new(), Vec::new());
+        let mut rarities = Vec::new();
+        for (number, (term, &(weight, convinces))) in (0..).zip(&query.terms.0) {
             let mut postings = catalog.postings(term)?;
             if !shelf.muted.is_empty() {
                 postings.retain(|(slot, _)| !shelf.muted.contains(slot));
@@ -84,7 +90,8 @@ impl Scores {
             }
             let found = postings.len() as f32;
             let rarity = (1.0 + (total as f32 - found + 0.5) / (found + 0.5)).ln();
-            weights.extend((weight == 1.0).then_some(rarity));
+            weights.push(weight * rarity);
+            rarities.extend((weight == 1.0).then_some(rarity));
             if query.is_choosy && convinces {
                 postings
                     .iter()
@@ -96,29 +103,56 @@ impl Scores {
                 scores.speakers.push(speaker_mark(term));
                 postings.retain(|(slot, _)| !runs.contains(&catalog.shapes[*slot as usize].run));
             }
-            postings.into_iter().for_each(|(slot, count)| tally.spread(catalog, slot, count));
-            scores.add(catalog, &mut tally, weight * rarity);
+            all.extend(postings.into_iter().map(|(slot, count)| {
+                let run = catalog.shapes[slot as usize].run;
+                Posting { slot, run, term: number, count: count as f32 }
+            }));
         }
-        scores.par = weights.iter().sum::<f32>() * 3.0 / weights.len().max(3) as f32;
+        scores.par = rarities.iter().sum::<f32>() * 3.0 / rarities.len().max(3) as f32;
+        scores.match_words(catalog, all, &weights);
+        if let Some(vector) = vector {
+            scores.match_meaning(shelf, vector);
+        }
         Ok(scores)
     }
 
-    fn add(&mut self, catalog: &Catalog, tally: &mut Tally, weight: f32) {
-        for slot in tally.slots.drain(..) {
-            let (count, Shape { length, run, .. }) =
-                (std::mem::take(&mut tally.shares[slot as usize]), catalog.shapes[slot as usize]);
-            let damping = SATURATION * (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * length);
-            let score = &mut self.words[slot as usize];
-            if *score == 0.0 {
-                self.matched.push(slot);
+    /// One walk along the postings, so that the cost follows their number and not the index's size.
+    fn match_words(&mut self, catalog: &Catalog, mut postings: Vec<Posting>, weights: &[f32]) {
+        postings.sort_by_key(|posting| posting.slot);
+        self.runs = vec![0.0; catalog.shapes.last().map_or(0, |last| last.run as usize) + 1];
+        self.matches.reserve(catalog.shapes.len().min(postings.len() * LENT.len()));
+        let (mut slot, mut ahead, mut counts) = (0, &postings[..], [0.0; TERMS_MAX]);
+        while let [first, rest @ ..] = ahead {
+            if first.slot + REACH < slot {
+                ahead = rest;
+                continue;
             }
-            *score += weight * count * (SATURATION + 1.0) / (count + damping);
-            self.runs[run as usize] = self.runs[run as usize].max(*score);
+            slot = slot.max(first.slot.saturating_sub(REACH));
+            let Some(&shape) = catalog.shapes.get(slot as usize) else { break };
+            let near = &ahead[..ahead.iter().take_while(|it| it.slot <= slot + REACH).count()];
+            let words = bm25(slot, shape, near, weights, &mut counts);
+            if words > 0.0 {
+                self.matches.push(Match { slot, words });
+                self.runs[shape.run as usize] = self.runs[shape.run as usize].max(words);
+            }
+            slot += 1;
         }
     }
 
-    pub fn has_meanings(&self) -> bool {
-        !self.likenesses.is_empty()
+    fn match_meaning(&mut self, shelf: &Shelf, vector: &Packed) {
+        self.likenesses = shelf.vectors.likenesses(vector);
+        let mut by_words = std::mem::take(&mut self.matches).into_iter().peekable();
+        let matching = |slot: u32| {
+            let is_alike = || self.meaning(shelf, slot as usize) >= MEANING_MIN;
+            let own = by_words.next_if(|it| it.slot == slot);
+            own.or_else(|| is_alike().then_some(Match { slot, words: 0.0 }))
+        };
+        self.matches = (0..shelf.catalog.shapes.len() as u32).filter_map(matching).collect();
+    }
+
+    pub fn of_slot(&self, slot: u32) -> Match {
+        let found = self.matches.binary_search_by_key(&slot, |it| it.slot);
+        found.map_or(Match { slot, words: 0.0 }, |at| self.matches[at])
     }
 
     /// Zero for an entry without a vector.
@@ -128,29 +162,15 @@ impl Scores {
     }
 }
 
-/// How often each slot has one term, with what it has borrowed.
-struct Tally {
-    shares: Vec<f32>,
-    slots: Vec<u32>,
-}
-
-impl Tally {
-    fn spread(&mut self, catalog: &Catalog, slot: u32, count: u32) {
-        self.add(slot, count as f32);
-        let run = catalog.shapes[slot as usize].run;
-        for (step, share) in LENT.into_iter().filter(|_| run != 0) {
-            let at = slot.wrapping_add_signed(step);
-            if catalog.shapes.get(at as usize).is_some_and(|neighbour| neighbour.run == run) {
-                self.add(at, share * count as f32);
-            }
-        }
+/// `counts` is room for each term's count, and is all zeros before and after.
+fn bm25(slot: u32, shape: Shape, near: &[Posting], weights: &[f32], counts: &mut [f32]) -> f32 {
+    for it in near.iter().filter(|it| it.slot == slot || (it.run == shape.run && it.run != 0)) {
+        counts[it.term as usize] += LENT[(slot + REACH - it.slot) as usize] * it.count;
     }
-
-    fn add(&mut self, slot: u32, share: f32) {
-        let total = &mut self.shares[slot as usize];
-        if *total == 0.0 {
-            self.slots.push(slot);
-        }
-        *total += share;
-    }
+    let damping = SATURATION * (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * shape.length);
+    let score = |it: &Posting| {
+        let count = std::mem::take(&mut counts[it.term as usize]);
+        weights[it.term as usize] * count * (SATURATION + 1.0) / (count + damping)
+    };
+    near.iter().map(score).sum()
 }

@@ -1,10 +1,8 @@
 //! Choosing candidates from the index, within the caller's scope.
 
-use std::collections::BinaryHeap;
-
 use anyhow::Result;
 
-use super::scores::Scores;
+use super::scores::{Match, Scores};
 use super::{Explanation, Query};
 use crate::memory::index::{Entry, NO_RUN, Packed, Shape, Shelf};
 use crate::model::{Id, ItemType, Origin};
@@ -12,9 +10,6 @@ use crate::space::{Known, Reader};
 
 /// The share that a turn or a passage gets of the best match in its conversation or document.
 const RUN_WEIGHT: f32 = 0.2;
-
-/// Below this, two texts have nothing to do with each other.
-const MEANING_MIN: f32 = 0.25;
 
 /// A share of [`Scores::par`], and a cosine.
 const CONVINCING_WORDS: f32 = 0.15;
@@ -45,8 +40,6 @@ pub struct Search<'a> {
     pub reader: &'a Reader,
     pub query: &'a Query,
     scores: Scores,
-    /// The slots that match only by meaning.
-    alike: Vec<u32>,
     best_words: f32,
     factors: [f32; Origin::ALL.len()],
 }
@@ -64,6 +57,20 @@ fn substance(entry: &Entry, shape: Shape) -> f32 {
     if entry.run == NO_RUN { 0.0 } else { 0.06 * shape.length.min(1.5) - asking - 0.25 }
 }
 
+/// Few are ever taken, so they are sorted in growing batches.
+fn greatest_first(mut keys: Vec<u64>) -> impl Iterator<Item = u64> {
+    let mut size = 16;
+    let batch = move || {
+        size *= 4;
+        let cut = keys.len().checked_sub(1)?.saturating_sub(size);
+        keys.select_nth_unstable(cut);
+        let mut batch = keys.split_off(cut);
+        batch.sort_unstable();
+        Some(batch.into_iter().rev())
+    };
+    std::iter::from_fn(batch).flatten()
+}
+
 impl<'a> Search<'a> {
     pub fn new(
         shelf: &'a Shelf,
@@ -75,38 +82,44 @@ impl<'a> Search<'a> {
         let counts = (!reader.scope().is_whole()).then_some(&mut in_sight as _);
         let scores = Scores::of(shelf, query, vector, counts)?;
         let mut best_words = f32::MIN_POSITIVE;
-        for slot in scores.matched.iter().map(|slot| *slot as usize) {
-            if scores.words[slot] > best_words && is_in_sight(reader, &shelf.catalog.entries[slot])
-            {
-                best_words = scores.words[slot];
+        for &Match { slot, words } in &scores.matches {
+            if words > best_words && is_in_sight(reader, &shelf.catalog.entries[slot as usize]) {
+                best_words = words;
             }
         }
         let factors = Origin::ALL.map(|origin| query.strategy.factor(origin));
-        let all = 0..if scores.has_meanings() { shelf.rows.len() } else { 0 };
-        let alike =
-            all.filter(|it| scores.meaning(shelf, *it) >= MEANING_MIN && scores.words[*it] == 0.0);
-        let alike = alike.map(|slot| slot as u32).collect();
-        Ok(Search { shelf, reader, query, scores, alike, best_words, factors })
+        Ok(Search { shelf, reader, query, scores, best_words, factors })
     }
 
     /// The most relevant of some sorts. The scope is applied before the count.
     pub fn best(&self, count: usize, is_wanted: impl Fn(ItemType) -> bool) -> Vec<Candidate> {
         let (shapes, wanted) = (&self.shelf.catalog.shapes, ItemType::ALL.map(is_wanted));
-        if !wanted.contains(&true) {
-            return Vec::new();
+        // What is in no run comes first, and most searches want only that or only the rest.
+        let (all, shape) = (&self.scores.matches, |it: &Match| shapes[it.slot as usize]);
+        let (lone, running) = all.split_at(all.partition_point(|it| shape(it).run == 0));
+        let mut keys = Vec::new();
+        for (matches, is_running) in [(lone, false), (running, true)] {
+            if ItemType::ALL
+                .iter()
+                .any(|it| wanted[*it as usize] && it.is_running_text() == is_running)
+            {
+                keys.reserve(matches.len());
+                let chosen = matches.iter().filter(|it| wanted[shape(it).sort as usize]);
+                keys.extend(chosen.filter_map(|it| self.key(*it)));
+            }
         }
-        let slots = self.scores.matched.iter().chain(&self.alike).map(|slot| *slot as usize);
-        // The bits of a positive float sort as it does.
-        let ranked = slots.filter(|slot| wanted[shapes[*slot].sort as usize]).map(|slot| {
-            let why = self.explain(slot);
-            u64::from((why.relevance() * why.origin).to_bits()) << 32 | slot as u64
-        });
-        let mut ranked = BinaryHeap::from_iter(ranked.filter(|key| key >> 32 > 0));
-        let in_order = std::iter::from_fn(|| ranked.pop());
-        in_order.filter_map(|key| self.candidate(key as u32 as usize)).take(count).collect()
+        greatest_first(keys).filter_map(|key| self.candidate(key as u32)).take(count).collect()
     }
 
-    fn candidate(&self, slot: usize) -> Option<Candidate> {
+    /// Its relevance and then its slot. The bits of a positive float sort as it does.
+    fn key(&self, matched: Match) -> Option<u64> {
+        let why = self.explain(matched);
+        let relevance = why.relevance() * why.origin;
+        (relevance > 0.0).then(|| u64::from(relevance.to_bits()) << 32 | u64::from(matched.slot))
+    }
+
+    fn candidate(&self, slot: u32) -> Option<Candidate> {
+        let (matched, slot) = (self.scores.of_slot(slot), slot as usize);
         let entry = self.shelf.catalog.entries[slot];
         let known = match entry.run {
             NO_RUN => Some(self.reader.known(entry.id)?),
@@ -119,7 +132,7 @@ impl<'a> Search<'a> {
         };
         let why = Explanation {
             substance: substance(&entry, self.shelf.catalog.shapes[slot]),
-            ..self.explain(slot)
+            ..self.explain(matched)
         };
         let has_words = |slot: usize| {
             self.scores.own.get(&(slot as u32)) > Some(&(CONVINCING_WORDS * self.scores.par))
@@ -135,17 +148,19 @@ impl<'a> Search<'a> {
     /// An entity or a fact, however little it matches. None if it may not be given.
     pub fn candidate_for(&self, id: Id) -> Option<Candidate> {
         let found = match self.shelf.catalog.slot(NO_RUN, id) {
-            Some(slot) => self.candidate(slot)?,
+            Some(slot) => self.candidate(slot as u32)?,
             None => Candidate::of(self.reader.known(id)?, self.query),
         };
         Some(found).filter(|candidate| candidate.why.origin > 0.0)
     }
 
-    fn explain(&self, slot: usize) -> Explanation {
+    #[inline]
+    fn explain(&self, Match { slot, words }: Match) -> Explanation {
+        let slot = slot as usize;
         let (scores, shape) = (&self.scores, self.shelf.catalog.shapes[slot]);
         let of_run = if shape.run == 0 { 0.0 } else { scores.runs[shape.run as usize] };
         Explanation {
-            words: scores.words[slot] / self.best_words,
+            words: words / self.best_words,
             meaning: scores.meaning(self.shelf, slot),
             speaker: if scores.speakers.contains(&shape.speaker) { SPEAKER_BONUS } else { 0.0 },
             related: RUN_WEIGHT * of_run / self.best_words,
