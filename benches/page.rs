@@ -16,7 +16,6 @@ use serde_json::{Value, json};
 
 const READINGS: i64 = 1_000_000;
 const BATCH: usize = 5_000;
-const ROUNDS: usize = 300;
 const RATIO_MAX: f64 = 2.0;
 const POINTS_MAX: usize = 200;
 
@@ -24,7 +23,7 @@ fn main() -> ExitCode {
     let [few, many] = [500, 50_000].map(|count| {
         let hub = fed((0..count).map(|at| json!({ "id": at, "v": at % 30, "at": Utc::now() })));
         assert_eq!(hub.entity(&(count - 1).to_string())["kind"], "sensor");
-        timed(&hub, "/knowledge").0
+        timed(&hub, "/knowledge", 300).0
     });
     let ratio = many / few;
     println!("The list: {few:.2} ms among 500, {many:.2} ms among 50,000: {ratio:.2} times");
@@ -34,7 +33,7 @@ fn main() -> ExitCode {
         |at| json!({ "id": "a", "v": at % 977, "at": first + TimeDelta::seconds(at * 30) });
     let hub = fed((0..READINGS).map(reading));
     let (took, page) =
-        timed(&hub, &format!("/knowledge/entities/{}?range=year", id(&hub.entity("a"))));
+        timed(&hub, &format!("/knowledge/entities/{}?range=year", id(&hub.entity("a"))), 5);
     let line = page.split("class=\"mean\" d=\"").nth(1).unwrap().split('"').next().unwrap();
     let points = line.matches(['M', 'L']).count();
     println!("A chart of {READINGS} readings: {points} points, {} bytes, {took:.2} ms", page.len());
@@ -51,7 +50,7 @@ fn fed(readings: impl Iterator<Item = Value>) -> Hub {
 }
 
 /// The median in milliseconds, and the page.
-fn timed(hub: &Hub, path: &str) -> (f64, String) {
+fn timed(hub: &Hub, path: &str, rounds: usize) -> (f64, String) {
     let cookie = hub.token("owner", json!({})).cookie();
     let fetch = || hub.raw("GET", path, &[("Cookie", &cookie)], "");
     let time = |_| {
@@ -59,7 +58,7 @@ fn timed(hub: &Hub, path: &str) -> (f64, String) {
         assert_eq!(fetch().status, 200);
         began.elapsed()
     };
-    let mut times = Vec::from_iter((0..ROUNDS).map(time));
+    let mut times = Vec::from_iter((0..rounds).map(time));
     times.sort_unstable();
-    (times[ROUNDS / 2].as_secs_f64() * 1e3, fetch().text)
+    (times[rounds / 2].as_secs_f64() * 1e3, fetch().text)
 }

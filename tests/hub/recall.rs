@@ -244,3 +244,14 @@ fn without_its_model_recall_goes_by_words_and_says_so() {
     assert_eq!(diagnostics(&context), ["warning memory_provider_error"]);
     assert_eq!((&index["pending"], &index["semantic"]), (&json!(0), &json!(false)));
 }
+
+#[test]
+fn an_answer_is_found_by_its_question_among_many_that_share_a_word() {
+    let hub = Hub::with(&[]);
+    let filler = |at| json!({ "role": "assistant", "text": format!("Garden job {at} is done") });
+    hub.add_turns("jobs", (0..400).map(filler).collect());
+    hub.chat("pets", &["What is the garden tortoise called?", "Her name is Mabel."]);
+    let found = hub.recalled("garden tortoise", json!({ "types": ["turn"], "limit": 2 }));
+    assert_eq!(found, json!(["What is the garden tortoise called?", "Her name is Mabel."]));
+    assert_eq!(hub.recall("garden", json!({ "types": ["turn"], "limit": 90 })).len(), 90);
+}

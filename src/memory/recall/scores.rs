@@ -18,6 +18,9 @@ const LENGTH_WEIGHT: f32 = 0.4;
 const LENT: [f32; 5] = [0.15, 0.3, 1.0, 0.5, 0.25];
 const REACH: u32 = LENT.len() as u32 / 2;
 
+/// An entry does not match by only borrowing a term that so many have themselves.
+const COMMON: usize = 300;
+
 /// Below this, two texts have nothing to do with each other.
 const MEANING_MIN: f32 = 0.25;
 
@@ -51,6 +54,7 @@ struct Posting {
     run: u32,
     term: u32,
     count: f32,
+    is_common: bool,
 }
 
 #[derive(Default)]
@@ -103,9 +107,10 @@ impl Scores {
                 scores.speakers.push(speaker_mark(term));
                 postings.retain(|(slot, _)| !runs.contains(&catalog.shapes[*slot as usize].run));
             }
+            let is_common = postings.len() > COMMON;
             all.extend(postings.into_iter().map(|(slot, count)| {
                 let run = catalog.shapes[slot as usize].run;
-                Posting { slot, run, term: number, count: count as f32 }
+                Posting { slot, run, term: number, count: count as f32, is_common }
             }));
         }
         scores.par = rarities.iter().sum::<f32>() * 3.0 / rarities.len().max(3) as f32;
@@ -120,22 +125,25 @@ impl Scores {
     fn match_words(&mut self, catalog: &Catalog, mut postings: Vec<Posting>, weights: &[f32]) {
         postings.sort_by_key(|posting| posting.slot);
         self.runs = vec![0.0; catalog.shapes.last().map_or(0, |last| last.run as usize) + 1];
-        self.matches.reserve(catalog.shapes.len().min(postings.len() * LENT.len()));
-        let (mut slot, mut ahead, mut counts) = (0, &postings[..], [0.0; TERMS_MAX]);
-        while let [first, rest @ ..] = ahead {
-            if first.slot + REACH < slot {
-                ahead = rest;
-                continue;
-            }
-            slot = slot.max(first.slot.saturating_sub(REACH));
+        let reached = postings.iter().flat_map(|it| {
+            let reach = if it.is_common { 0 } else { REACH };
+            it.slot.saturating_sub(reach)..it.slot + reach + 1
+        });
+        let mut slots = Vec::with_capacity(postings.len() * 2);
+        reached.for_each(|slot| slots.push(slot));
+        slots.sort();
+        slots.dedup();
+        self.matches.reserve(slots.len());
+        let (mut ahead, mut counts) = (&postings[..], [0.0; TERMS_MAX]);
+        for slot in slots {
             let Some(&shape) = catalog.shapes.get(slot as usize) else { break };
+            ahead = &ahead[ahead.iter().take_while(|it| it.slot + REACH < slot).count()..];
             let near = &ahead[..ahead.iter().take_while(|it| it.slot <= slot + REACH).count()];
             let words = bm25(slot, shape, near, weights, &mut counts);
             if words > 0.0 {
                 self.matches.push(Match { slot, words });
                 self.runs[shape.run as usize] = self.runs[shape.run as usize].max(words);
             }
-            slot += 1;
         }
     }
 

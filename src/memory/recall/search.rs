@@ -154,7 +154,6 @@ impl<'a> Search<'a> {
         Some(found).filter(|candidate| candidate.why.origin > 0.0)
     }
 
-    #[inline]
     fn explain(&self, Match { slot, words }: Match) -> Explanation {
         let slot = slot as usize;
         let (scores, shape) = (&self.scores, self.shelf.catalog.shapes[slot]);
