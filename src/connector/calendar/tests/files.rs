@@ -143,7 +143,16 @@ proptest! {
         let onwards = format!("UID:a|RECURRENCE-ID;RANGE=THISANDFUTURE:20270101|DTSTART:{moved}");
         match first(3, &[&main, &onwards], &format!("{year}-01-01"), &format!("{year}-12-31")) {
             Ok(found) => prop_assert!(found.len() <= 3),
+            Err(error) if error.is::<TooMuchWork>() => {}
             Err(error) => prop_assert!(error.to_string().starts_with("line "), "{}", error),
         }
     }
+}
+
+#[test]
+fn a_long_event_that_repeats_every_second_is_too_much_work() {
+    let main = "UID:a|DTSTART:00000101|DURATION:P65535D|RRULE:FREQ=SECONDLY";
+    let onwards = "UID:a|RECURRENCE-ID;RANGE=THISANDFUTURE:20270101|DTSTART:00000101";
+    let error = first(3, &[main, onwards], "2027-01-01", "2027-12-31").unwrap_err();
+    assert!(error.is::<TooMuchWork>(), "{error}");
 }
