@@ -18,6 +18,7 @@ use serde_json::{Value, json};
 use tantivy::collector::TopDocs;
 use tantivy::query::BooleanQuery;
 use tantivy::{Index, TantivyDocument, Term};
+use wide::{i16x16, i32x8};
 use xxhash_rust::xxh3::xxh3_64;
 
 const CONVERSATIONS: usize = 900;
@@ -155,9 +156,13 @@ fn give_vectors(hub: &mut Hub, search: &Path) -> Vec<u8> {
 fn bare_scan(file: &[u8]) -> f64 {
     let rows = || file[HEADER_BYTES..].chunks_exact(ROW_BYTES).map(|row| &row[ROW_BYTES - 384..]);
     let scan = |query: &[u8]| {
-        let query = Vec::from_iter(query.iter().map(|level| i16::from(level.cast_signed())));
-        let product = |(a, b): (&u8, &i16)| i32::from(a.cast_signed()) * i32::from(*b);
-        rows().map(|row| row.iter().zip(&query).map(product).sum::<i32>()).max()
+        let widen = |levels: &[u8; 16]| i16x16::from_i8x16(bytemuck::cast(*levels));
+        let query = Vec::from_iter(query.as_chunks().0.iter().map(widen));
+        let likeness = |row: &[u8]| {
+            let pairs = row.as_chunks().0.iter().zip(&query);
+            pairs.fold(i32x8::ZERO, |sums, (own, other)| sums + widen(own).dot(*other)).reduce_add()
+        };
+        rows().map(likeness).max()
     };
     median(rows().take(50).map(|query| millis(|| scan(black_box(query)))))
 }

@@ -75,22 +75,12 @@ struct Description;
 
 /// Everything that the hub serves.
 pub fn router(spaces: Shared) -> Router {
-    let api = (hub_routes()
-        .merge(entity_routes())
-        .merge(knowledge_routes())
-        .merge(access_routes())
-        .merge(assistant_routes()))
-    .fallback(no_such_route)
-    .layer(from_fn_with_state(spaces.clone(), caller::identify));
-    let all = OpenApiRouter::with_openapi(Description::openapi())
-        .nest("/api/v1", api)
-        .merge(open_routes());
-    let (router, description) = all.split_for_parts();
-    let description = Json(with_errors_and_token(description));
-    let api = finish(
-        router.route("/api/v1/openapi.json", get(async move || description)),
-        spaces.clone(),
-    );
+    let api = versioned_routes().layer(from_fn_with_state(spaces.clone(), caller::identify));
+    // The description takes megabytes, so it is not kept.
+    let description =
+        get(async || Json(with_errors_and_token(all(versioned_routes()).into_openapi())));
+    let api =
+        finish(Router::from(all(api)).route("/api/v1/openapi.json", description), spaces.clone());
     let mcp =
         any(mcp::serve).with_state(api.clone()).layer(from_fn_with_state(spaces, caller::identify));
     api.route("/mcp", mcp.layer(map_response(keep_private)))
@@ -99,6 +89,16 @@ pub fn router(spaces: Shared) -> Router {
 /// Only webhooks, for a listener that faces the internet.
 pub fn hooks_router(spaces: Shared) -> Router {
     finish(hooks::routes().into(), spaces)
+}
+
+fn all(versioned: OpenApiRouter<Shared>) -> OpenApiRouter<Shared> {
+    let described = OpenApiRouter::with_openapi(Description::openapi());
+    described.nest("/api/v1", versioned).merge(open_routes())
+}
+
+fn versioned_routes() -> OpenApiRouter<Shared> {
+    let parts = [entity_routes(), knowledge_routes(), access_routes(), assistant_routes()];
+    parts.into_iter().fold(hub_routes(), OpenApiRouter::merge).fallback(no_such_route)
 }
 
 fn hub_routes() -> OpenApiRouter<Shared> {

@@ -16,7 +16,7 @@ use tracing_subscriber::prelude::*;
 use super::{Global, say};
 use crate::demo::Demo;
 use crate::hub::{Overrides, Settings, Spaces};
-use crate::space::DataFolder;
+use crate::space::{DataFolder, release_memory};
 use crate::{api, web};
 
 /// How long requests that are under way get to finish when the hub stops.
@@ -114,6 +114,7 @@ async fn serve(settings: Settings, is_demo: bool, global: &Global) -> Result<()>
         tracing::info!("serving only webhooks on {}", listener.local_addr()?);
         servers.spawn(serve_http(listener, api::hooks_router(spaces.clone()), spaces.clone()));
     }
+    release_memory();
     if hub.connectors.slots().is_empty() {
         tracing::info!("there are no connector files yet; `cairn init` writes a starter folder");
     }

@@ -9,6 +9,7 @@ mod worker;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use chrono_tz::Tz;
@@ -52,11 +53,14 @@ pub struct Progress {
     pub error: Option<String>,
 }
 
+#[derive(Default)]
 struct Shared {
     shelf: RwLock<Option<Shelf>>,
     progress: watch::Sender<Progress>,
     /// Somebody is waiting.
     wanted: Notify,
+    /// Since the worker last thought of closing it.
+    was_searched: AtomicBool,
 }
 
 pub struct Index {
@@ -76,8 +80,7 @@ pub struct Setting {
 
 impl Index {
     pub fn start(setting: Setting) -> Index {
-        let (shelf, progress, wanted) = Default::default();
-        let shared = Arc::new(Shared { shelf, progress, wanted });
+        let shared = Arc::new(Shared::default());
         let worker = tokio::spawn(worker::run(setting, shared.clone()));
         Index { shared, worker: Mutex::new(Some(worker)) }
     }
@@ -90,7 +93,11 @@ impl Index {
     pub async fn catch_up(&self, reader: &Reader) {
         let mut progress = self.shared.progress.subscribe();
         let patience = if progress.borrow().is_open { CATCH_UP } else { OPENING };
-        let is_ready = |it: &Progress| it.error.is_some() || (it.is_open && it.behind(reader) == 0);
+        let is_ready = |it: &Progress| it.error.is_some() || it.is_level(reader);
+        self.shared.was_searched.store(true, Relaxed);
+        if progress.borrow().is_level(reader) {
+            return;
+        }
         self.shared.wanted.notify_one();
         tokio::time::timeout(patience, progress.wait_for(is_ready)).await.ok();
     }
@@ -118,6 +125,10 @@ impl Index {
 }
 
 impl Progress {
+    fn is_level(&self, reader: &Reader) -> bool {
+        self.is_open && self.behind(reader) == 0
+    }
+
     /// How many of the writes that a reader sees have yet to be indexed.
     pub fn behind(&self, reader: &Reader) -> u64 {
         self.stirrings.map_or(1, |done| reader.stirrings().saturating_sub(done))

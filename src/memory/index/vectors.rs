@@ -6,6 +6,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
+use wide::{i16x16, i32x8};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::space::rename_durably;
@@ -15,17 +16,29 @@ const HEADER_BYTES: usize = 16;
 /// A row has a checksum, a digest and a scale, and then a byte for each dimension.
 const ROW_HEAD_BYTES: usize = 20;
 
+const LANES: usize = 16;
+
 /// A vector of unit length, in a quarter of the room.
 pub struct Packed {
     scale: f32,
-    levels: Vec<i8>,
+    /// Signed bytes, with zeros up to a multiple of [`LANES`].
+    levels: Vec<u8>,
 }
 
 impl Packed {
     pub fn of(vector: &[f32]) -> Packed {
         let scale = vector.iter().fold(f32::MIN_POSITIVE, |most, it| it.abs().max(most)) / 127.0;
-        Packed { scale, levels: vector.iter().map(|it| (it / scale).round() as i8).collect() }
+        let level = |it: &f32| ((it / scale).round() as i8).cast_unsigned();
+        let mut levels = Vec::from_iter(vector.iter().map(level));
+        levels.resize(vector.len().next_multiple_of(LANES), 0);
+        Packed { scale, levels }
     }
+}
+
+/// A build that is optimised for size does not turn loops into vector instructions by itself.
+#[inline(always)]
+fn widen(levels: &[u8; LANES]) -> i16x16 {
+    i16x16::from_i8x16(bytemuck::cast(*levels))
 }
 
 pub struct Vectors {
@@ -75,8 +88,8 @@ impl Vectors {
         if !self.bytes.starts_with(&header) {
             self.replace(header)?;
         }
-        let levels = Vec::from_iter(vector.levels.iter().map(|level| level.cast_unsigned()));
-        let body = [&digest.to_le_bytes()[..], &vector.scale.to_le_bytes(), &levels].concat();
+        let body =
+            [&digest.to_le_bytes()[..], &vector.scale.to_le_bytes(), &vector.levels].concat();
         let row = [&xxh3_64(&body).to_le_bytes()[..], &body].concat();
         OpenOptions::new().append(true).open(&self.path)?.write_all(&row)?;
         self.rows.insert(digest, self.each_row().len() as u32);
@@ -91,12 +104,15 @@ impl Vectors {
 
     /// The cosine of each row with a vector.
     pub fn likenesses(&self, query: &Packed) -> Vec<f32> {
-        let wide = Vec::from_iter(query.levels.iter().map(|level| i16::from(*level)));
+        let widened = Vec::from_iter(query.levels.as_chunks().0.iter().map(widen));
         let likeness = |row: &[u8]| {
             let (head, levels) = row.split_at(ROW_HEAD_BYTES);
-            let product = |(a, b): (&u8, &i16)| i32::from(a.cast_signed()) * i32::from(*b);
             let scale = f32::from_le_bytes([head[16], head[17], head[18], head[19]]);
-            levels.iter().zip(&wide).map(product).sum::<i32>() as f32 * scale * query.scale
+            let mut sums = i32x8::ZERO;
+            for (own, other) in levels.as_chunks().0.iter().zip(&widened) {
+                sums += widen(own).dot(*other);
+            }
+            sums.reduce_add() as f32 * scale * query.scale
         };
         self.each_row().map(likeness).collect()
     }

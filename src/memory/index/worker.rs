@@ -1,6 +1,7 @@
 //! When the indexer works: soon after a write, at once for a search, and on vectors in between.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -13,7 +14,8 @@ use super::{Setting, Shared};
 
 /// Each commit of the index writes several files, so writes are given time to gather.
 const GATHERING: Duration = Duration::from_millis(250);
-const IDLE: Duration = Duration::from_secs(600);
+/// It is closed after a whole stretch of this length with no write and no search.
+const IDLE: Duration = Duration::from_secs(300);
 const RETRY: Duration = Duration::from_secs(30);
 
 struct Worker {
@@ -57,8 +59,7 @@ impl Worker {
     async fn follow(&mut self, is_wanted: bool) {
         self.stirrings.mark_unchanged();
         self.last_used = Instant::now();
-        let is_level = self.shared.progress.borrow().behind(&self.setting.space.read()) == 0;
-        if is_level && self.shared.progress.borrow().is_open {
+        if self.shared.progress.borrow().is_level(&self.setting.space.read()) {
             return;
         }
         for is_last_try in [false, true] {
@@ -104,7 +105,10 @@ impl Worker {
                 _ = self.model.changed() => self.model.mark_changed(),
                 () = sleep(RETRY), if has_failed => return false,
                 () = sleep_until(self.last_used + IDLE), if is_open && !keeps_open => {
-                    self.with(Indexer::close).await.ok();
+                    self.last_used = Instant::now();
+                    if !self.shared.was_searched.swap(false, Relaxed) {
+                        self.with(Indexer::close).await.ok();
+                    }
                 }
             }
         }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use fixedbitset::FixedBitSet;
 use foldhash::HashMap;
 
 use super::Query;
@@ -48,12 +49,12 @@ pub struct Match {
     pub words: f32,
 }
 
-/// One of the query's terms, in one entry.
+/// One of the query's terms, in one entry. There are thousands to sort, so it is kept small.
+#[derive(Clone, Copy)]
 struct Posting {
     slot: u32,
-    run: u32,
-    term: u32,
-    count: f32,
+    count: u16,
+    term: u8,
     is_common: bool,
 }
 
@@ -84,8 +85,8 @@ impl Scores {
         let (catalog, total) = (&shelf.catalog, shelf.catalog.entries.len());
         let (mut scores, mut all, mut weights) = (Scores::default(), Vec::new(), Vec::new());
         let mut rarities = Vec::new();
-        for (number, (term, &(weight, convinces))) in (0..).zip(&query.terms.0) {
-            let mut postings = catalog.postings(term)?;
+        for (term, (word, &(weight, convinces))) in (0..).zip(&query.terms.0) {
+            let mut postings = catalog.postings(word)?;
             if !shelf.muted.is_empty() {
                 postings.retain(|(slot, _)| !shelf.muted.contains(slot));
             }
@@ -102,15 +103,17 @@ impl Scores {
                     .for_each(|(slot, _)| *scores.own.entry(*slot).or_default() += rarity);
             }
             // Somebody's name is hardly ever in what they say, so it asks for their turns instead.
-            let runs = catalog.speakers.get(&speaker_mark(term)).filter(|_| counts.is_none());
+            let runs = catalog.speakers.get(&speaker_mark(word)).filter(|_| counts.is_none());
             if let Some(runs) = runs.filter(|_| query.terms.0.len() > 1) {
-                scores.speakers.push(speaker_mark(term));
+                scores.speakers.push(speaker_mark(word));
                 postings.retain(|(slot, _)| !runs.contains(&catalog.shapes[*slot as usize].run));
             }
             let is_common = postings.len() > COMMON;
-            all.extend(postings.into_iter().map(|(slot, count)| {
-                let run = catalog.shapes[slot as usize].run;
-                Posting { slot, run, term: number, count: count as f32, is_common }
+            all.extend(postings.into_iter().map(|(slot, count)| Posting {
+                slot,
+                count: count.try_into().unwrap_or(u16::MAX),
+                term,
+                is_common,
             }));
         }
         scores.par = rarities.iter().sum::<f32>() * 3.0 / rarities.len().max(3) as f32;
@@ -125,21 +128,18 @@ impl Scores {
     fn match_words(&mut self, catalog: &Catalog, mut postings: Vec<Posting>, weights: &[f32]) {
         postings.sort_by_key(|posting| posting.slot);
         self.runs = vec![0.0; catalog.shapes.last().map_or(0, |last| last.run as usize) + 1];
-        let reached = postings.iter().flat_map(|it| {
-            let reach = if it.is_common { 0 } else { REACH };
-            it.slot.saturating_sub(reach)..it.slot + reach + 1
-        });
-        let mut slots = Vec::with_capacity(postings.len() * 2);
-        reached.for_each(|slot| slots.push(slot));
-        slots.sort();
-        slots.dedup();
-        self.matches.reserve(slots.len());
-        let (mut ahead, mut counts) = (&postings[..], [0.0; TERMS_MAX]);
-        for slot in slots {
-            let Some(&shape) = catalog.shapes.get(slot as usize) else { break };
-            ahead = &ahead[ahead.iter().take_while(|it| it.slot + REACH < slot).count()..];
-            let near = &ahead[..ahead.iter().take_while(|it| it.slot <= slot + REACH).count()];
-            let words = bm25(slot, shape, near, weights, &mut counts);
+        self.matches.reserve(postings.len() * 2);
+        let (mut first, mut end, mut counts) = (0, 0, [0.0; TERMS_MAX]);
+        for slot in reached(&postings, catalog.shapes.len()).ones() {
+            let Some(shape) = catalog.shapes.get(slot) else { break };
+            let slot = slot as u32;
+            while postings[first].slot + REACH < slot {
+                first += 1;
+            }
+            while end < postings.len() && postings[end].slot <= slot + REACH {
+                end += 1;
+            }
+            let words = bm25(slot, &catalog.shapes, &postings[first..end], weights, &mut counts);
             if words > 0.0 {
                 self.matches.push(Match { slot, words });
                 self.runs[shape.run as usize] = self.runs[shape.run as usize].max(words);
@@ -149,13 +149,17 @@ impl Scores {
 
     fn match_meaning(&mut self, shelf: &Shelf, vector: &Packed) {
         self.likenesses = shelf.vectors.likenesses(vector);
-        let mut by_words = std::mem::take(&mut self.matches).into_iter().peekable();
-        let matching = |slot: u32| {
-            let is_alike = || self.meaning(shelf, slot as usize) >= MEANING_MIN;
-            let own = by_words.next_if(|it| it.slot == slot);
-            own.or_else(|| is_alike().then_some(Match { slot, words: 0.0 }))
-        };
-        self.matches = (0..shelf.catalog.shapes.len() as u32).filter_map(matching).collect();
+        let slots = shelf.catalog.shapes.len();
+        let by_words = std::mem::replace(&mut self.matches, Vec::with_capacity(slots));
+        let mut rest = &by_words[..];
+        for slot in 0..slots as u32 {
+            if let Some((own, later)) = rest.split_first().filter(|(it, _)| it.slot == slot) {
+                self.matches.push(*own);
+                rest = later;
+            } else if self.meaning(shelf, slot as usize) >= MEANING_MIN {
+                self.matches.push(Match { slot, words: 0.0 });
+            }
+        }
     }
 
     pub fn of_slot(&self, slot: u32) -> Match {
@@ -164,21 +168,38 @@ impl Scores {
     }
 
     /// Zero for an entry without a vector.
+    #[inline(always)]
     pub fn meaning(&self, shelf: &Shelf, slot: usize) -> f32 {
         let row = shelf.rows.get(slot).and_then(|row| self.likenesses.get(*row as usize));
         row.map_or(0.0, |cosine| cosine.max(0.0))
     }
 }
 
-/// `counts` is room for each term's count, and is all zeros before and after.
-fn bm25(slot: u32, shape: Shape, near: &[Posting], weights: &[f32], counts: &mut [f32]) -> f32 {
-    for it in near.iter().filter(|it| it.slot == slot || (it.run == shape.run && it.run != 0)) {
-        counts[it.term as usize] += LENT[(slot + REACH - it.slot) as usize] * it.count;
+/// The slots that have a term, or borrow one.
+fn reached(postings: &[Posting], slots: usize) -> FixedBitSet {
+    let mut reached = FixedBitSet::with_capacity(slots + REACH as usize);
+    for &Posting { slot, is_common, .. } in postings {
+        let reach = if is_common { 0 } else { REACH };
+        for near in slot.saturating_sub(reach)..slot + reach + 1 {
+            reached.insert(near as usize);
+        }
     }
-    let damping = SATURATION * (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * shape.length);
-    let score = |it: &Posting| {
-        let count = std::mem::take(&mut counts[it.term as usize]);
-        weights[it.term as usize] * count * (SATURATION + 1.0) / (count + damping)
-    };
-    near.iter().map(score).sum()
+    reached
+}
+
+/// `counts` is room for each term's count, and is all zeros before and after.
+fn bm25(slot: u32, shapes: &[Shape], near: &[Posting], weights: &[f32], counts: &mut [f32]) -> f32 {
+    let Shape { run, length, .. } = shapes[slot as usize];
+    for it in near {
+        if it.slot == slot || (run != 0 && shapes[it.slot as usize].run == run) {
+            let share = LENT[(slot + REACH - it.slot) as usize];
+            counts[usize::from(it.term)] += share * f32::from(it.count);
+        }
+    }
+    let (damping, mut score) = (SATURATION * (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * length), 0.0);
+    for it in near {
+        let count = std::mem::take(&mut counts[usize::from(it.term)]);
+        score += weights[usize::from(it.term)] * count * (SATURATION + 1.0) / (count + damping);
+    }
+    score
 }

@@ -57,20 +57,6 @@ fn substance(entry: &Entry, shape: Shape) -> f32 {
     if entry.run == NO_RUN { 0.0 } else { 0.06 * shape.length.min(1.5) - asking - 0.25 }
 }
 
-/// Few are ever taken, so they are sorted in growing batches.
-fn greatest_first(mut keys: Vec<u64>) -> impl Iterator<Item = u64> {
-    let mut size = 16;
-    let batch = move || {
-        size *= 4;
-        let cut = keys.len().checked_sub(1)?.saturating_sub(size);
-        keys.select_nth_unstable(cut);
-        let mut batch = keys.split_off(cut);
-        batch.sort_unstable();
-        Some(batch.into_iter().rev())
-    };
-    std::iter::from_fn(batch).flatten()
-}
-
 impl<'a> Search<'a> {
     pub fn new(
         shelf: &'a Shelf,
@@ -96,26 +82,44 @@ impl<'a> Search<'a> {
         let (shapes, wanted) = (&self.shelf.catalog.shapes, ItemType::ALL.map(is_wanted));
         // What is in no run comes first, and most searches want only that or only the rest.
         let (all, shape) = (&self.scores.matches, |it: &Match| shapes[it.slot as usize]);
-        let (lone, running) = all.split_at(all.partition_point(|it| shape(it).run == 0));
-        let mut keys = Vec::new();
-        for (matches, is_running) in [(lone, false), (running, true)] {
-            if ItemType::ALL
-                .iter()
-                .any(|it| wanted[*it as usize] && it.is_running_text() == is_running)
-            {
-                keys.reserve(matches.len());
-                let chosen = matches.iter().filter(|it| wanted[shape(it).sort as usize]);
-                keys.extend(chosen.filter_map(|it| self.key(*it)));
-            }
-        }
-        greatest_first(keys).filter_map(|key| self.candidate(key as u32)).take(count).collect()
+        let lone = all.partition_point(|it| shape(it).run == 0);
+        let wants = |is_running| {
+            let mut sorts = ItemType::ALL.iter();
+            sorts.any(|it| wanted[*it as usize] && it.is_running_text() == is_running)
+        };
+        let start = if wants(false) { 0 } else { lone };
+        let matches = &all[start..if wants(true) { all.len() } else { lone }];
+        // Few are ever passed over, so they are picked in growing batches.
+        let (mut size, mut below) = (count + count / 2, u64::MAX);
+        let batch = move || {
+            let keys = self.greatest(matches, &wanted, size, below);
+            (size, below) = (size * 4, *keys.last()?);
+            Some(keys)
+        };
+        let keys = std::iter::from_fn(batch).flatten();
+        keys.filter_map(|key| self.candidate(key as u32)).take(count).collect()
     }
 
-    /// Its relevance and then its slot. The bits of a positive float sort as it does.
-    fn key(&self, matched: Match) -> Option<u64> {
-        let why = self.explain(matched);
-        let relevance = why.relevance() * why.origin;
-        (relevance > 0.0).then(|| u64::from(relevance.to_bits()) << 32 | u64::from(matched.slot))
+    /// The greatest keys under `below`, in falling order. A key is a relevance and then a slot, as
+    /// the bits of a positive float sort as it does.
+    fn greatest(&self, matches: &[Match], wanted: &[bool], count: usize, below: u64) -> Vec<u64> {
+        let (mut keys, mut least) = (Vec::new(), u64::from(u32::MAX));
+        for matched in matches {
+            let why = self.explain(*matched);
+            let relevance = (why.relevance() * why.origin).max(0.0);
+            let key = u64::from(relevance.to_bits()) << 32 | u64::from(matched.slot);
+            let sort = self.shelf.catalog.shapes[matched.slot as usize].sort;
+            if key > least && key < below && wanted[sort as usize] {
+                keys.push(key);
+                if keys.len() > 2 * count {
+                    least = *keys.select_nth_unstable_by(count, |a, b| b.cmp(a)).1;
+                    keys.truncate(count);
+                }
+            }
+        }
+        keys.sort_unstable_by(|a, b| b.cmp(a));
+        keys.truncate(count);
+        keys
     }
 
     fn candidate(&self, slot: u32) -> Option<Candidate> {
@@ -154,14 +158,16 @@ impl<'a> Search<'a> {
         Some(found).filter(|candidate| candidate.why.origin > 0.0)
     }
 
+    #[inline(always)]
     fn explain(&self, Match { slot, words }: Match) -> Explanation {
         let slot = slot as usize;
         let (scores, shape) = (&self.scores, self.shelf.catalog.shapes[slot]);
         let of_run = if shape.run == 0 { 0.0 } else { scores.runs[shape.run as usize] };
+        let is_named = !scores.speakers.is_empty() && scores.speakers.contains(&shape.speaker);
         Explanation {
             words: words / self.best_words,
             meaning: scores.meaning(self.shelf, slot),
-            speaker: if scores.speakers.contains(&shape.speaker) { SPEAKER_BONUS } else { 0.0 },
+            speaker: if is_named { SPEAKER_BONUS } else { 0.0 },
             related: RUN_WEIGHT * of_run / self.best_words,
             origin: self.factors[shape.origin as usize],
             ..Explanation::default()
