@@ -3,6 +3,7 @@
 //!
 //! `cargo bench --bench discovery [-- CHANGES]`. It fails if Cairn misses one of its targets.
 
+#[allow(dead_code, reason = "the other benchmarks use the rest")]
 mod load;
 #[path = "../tests/hub/rig/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the tests use the rest of the rig")]

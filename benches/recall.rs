@@ -3,6 +3,8 @@
 //!
 //! `cargo bench --bench recall`. It fails if Cairn misses a target.
 
+#[allow(dead_code, reason = "the other benchmarks use the rest")]
+mod load;
 #[path = "../tests/hub/rig/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the tests use the rest of the rig")]
 mod rig;
@@ -10,8 +12,9 @@ mod rig;
 use std::hint::black_box;
 use std::path::Path;
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use load::{median, millis};
 use rig::memory::with_embeddings;
 use rig::{Hub, until};
 use serde_json::{Value, json};
@@ -96,18 +99,6 @@ fn fill(hub: &Hub, dice: &mut Dice) {
     until("the index", || hub.get("/status")["index"]["pending"] == 0);
     // Its segments are merged in the background.
     std::thread::sleep(Duration::from_secs(5));
-}
-
-fn median(figures: impl Iterator<Item = f64>) -> f64 {
-    let mut all = Vec::from_iter(figures);
-    all.sort_by(f64::total_cmp);
-    all[all.len() / 2]
-}
-
-fn millis<T>(work: impl FnOnce() -> T) -> f64 {
-    let began = Instant::now();
-    black_box(work());
-    began.elapsed().as_secs_f64() * 1e3
 }
 
 /// The ten best for any of the terms, with their stored text.

@@ -9,6 +9,8 @@ mod api;
 mod cli;
 mod connector;
 mod demo;
+#[cfg(test)]
+mod fuzz;
 mod graph;
 mod hub;
 mod memory;

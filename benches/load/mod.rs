@@ -1,6 +1,10 @@
 //! What the benchmarks share: the readings that they send, and what they read of a process.
 
 use std::ops::Range;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use chrono::{DateTime, SecondsFormat, Utc};
 
 use crate::rig::{Mosquitto, Publisher};
 
@@ -77,9 +81,32 @@ impl Load {
 }
 
 pub fn memory_mib(process: u32, field: &str) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
-    let kib = status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next());
-    kib.unwrap().parse::<f64>().unwrap() / 1_024.0
+    proc_field(process, "status", field) / 1_024.0
+}
+
+pub fn proc_field(process: u32, file: &str, field: &str) -> f64 {
+    let lines = std::fs::read_to_string(format!("/proc/{process}/{file}")).unwrap();
+    let found = lines.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next());
+    found.unwrap().parse().unwrap()
+}
+
+pub fn median(figures: impl Iterator<Item = f64>) -> f64 {
+    let mut all = Vec::from_iter(figures);
+    all.sort_by(f64::total_cmp);
+    all[all.len() / 2]
+}
+
+pub fn millis<T>(work: impl FnOnce() -> T) -> f64 {
+    let began = Instant::now();
+    std::hint::black_box(work());
+    began.elapsed().as_secs_f64() * 1e3
+}
+
+/// A time so long before the benchmark began, or else before now if that is zero.
+pub fn rfc3339(ago: Duration) -> String {
+    static BEGAN: LazyLock<DateTime<Utc>> = LazyLock::new(Utc::now);
+    let time = if ago.is_zero() { Utc::now() } else { *BEGAN - ago };
+    time.to_rfc3339_opts(SecondsFormat::Micros, true)
 }
 
 /// User and system time, of all threads.

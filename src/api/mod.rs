@@ -1,4 +1,4 @@
-//! HTTP: the API under `/api/v1`, MCP at `/mcp`, and webhooks under `/hooks`.
+//! HTTP: the API under `/api/v1`, MCP at `/mcp`, metrics at `/metrics`, and webhooks under `/hooks`.
 
 mod actions;
 mod caller;
@@ -18,14 +18,17 @@ mod hooks;
 mod kinds;
 pub mod mcp;
 mod memories;
+mod metrics;
 mod notifications;
 mod occurrences;
 mod problem;
 mod recall;
 mod records;
 mod rules;
+mod server;
 mod spaces;
 mod statistics;
+mod storage;
 mod suggestions;
 mod tokens;
 mod transfer;
@@ -52,7 +55,9 @@ pub use extract::{Body, Params};
 pub use memories::Deleted;
 pub use problem::Problem;
 pub use recall::Recalled;
+pub use server::serve;
 pub use spaces::SpaceView;
+pub use storage::Thinned;
 pub use tokens::{Identity, Issued, SignInLink};
 pub use transfer::{Imported, JSON_LINES};
 
@@ -81,9 +86,12 @@ pub fn router(spaces: Shared) -> Router {
         get(async || Json(with_errors_and_token(all(versioned_routes()).into_openapi())));
     let api =
         finish(Router::from(all(api)).route("/api/v1/openapi.json", description), spaces.clone());
-    let mcp =
-        any(mcp::serve).with_state(api.clone()).layer(from_fn_with_state(spaces, caller::identify));
-    api.route("/mcp", mcp.layer(map_response(keep_private)))
+    let others = Router::new()
+        .route("/mcp", any(mcp::serve).with_state(api.clone()))
+        .route("/metrics", get(metrics::serve).with_state(spaces.clone()))
+        .route_layer(from_fn_with_state(spaces, caller::identify))
+        .route_layer(map_response(keep_private));
+    api.merge(others)
 }
 
 /// Only webhooks, for a listener that faces the internet.
@@ -116,6 +124,10 @@ fn hub_routes() -> OpenApiRouter<Shared> {
         .routes(routes!(events::list))
         .routes(routes!(events::stream))
         .routes(routes!(events::chain))
+        .routes(routes!(storage::show))
+        .routes(routes!(storage::thin))
+        .routes(routes!(storage::plan_purge, storage::purge))
+        .routes(routes!(storage::backup))
 }
 
 fn entity_routes() -> OpenApiRouter<Shared> {

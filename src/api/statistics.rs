@@ -38,7 +38,7 @@ pub async fn statistics(
     let refusal = |why| Problem::invalid(format!("{:?} has no statistics: {why}", entity.name));
     let live = entity.live.ok_or_else(|| refusal("it has no state"))?;
     let page = caller.read(move |reader| {
-        let is_number = reader.may_be_number(entity.id, &range)?;
+        let is_number = reader.may_be_number(entity.id, range.as_of)?;
         is_number.then(|| reader.statistics(entity.id, &live, &range, limit)).transpose()
     });
     page.await?.map(Json).ok_or_else(|| refusal("its state is text, not a number"))

@@ -72,8 +72,6 @@ pub async fn import(State(spaces): SpacesState, admin: Admin, body: Body) -> Ans
         Ok(events) => Ok(Json(Imported { events })),
         Err(error @ ImportError::Damaged(..)) => Err(Problem::invalid(error.to_string())),
         Err(ImportError::Conflict(why)) => Err(Problem::new(StatusCode::CONFLICT, why)),
-        Err(ImportError::Storage(error)) => {
-            Err(WriteError::Unavailable(format!("{error:#}").into()).into())
-        }
+        Err(ImportError::Storage(error)) => Err(WriteError::from(error).into()),
     }
 }

@@ -54,7 +54,7 @@ pub enum Command {
         entity: String,
     },
     /// Bring back what was removed
-    Restore {
+    Unforget {
         /// Its name, key or id
         entity: String,
     },
@@ -125,10 +125,10 @@ pub async fn run(command: Command, client: &Client) -> Result<()> {
         Command::Remove { entity } => {
             let entity = post(client, &entity, "forget", Purpose::Whole).await?;
             client.print(&entity, |it| {
-                format!("Removed {}. `cairn restore {}` undoes that.", with_parts(it), it.id)
+                format!("Removed {}. `cairn unforget {}` undoes that.", with_parts(it), it.id)
             })
         }
-        Command::Restore { entity } => {
+        Command::Unforget { entity } => {
             let entity = post(client, &entity, "restore", Purpose::Restore).await?;
             client.print(&entity, |it| format!("Restored {}.", with_parts(it)))
         }

@@ -31,7 +31,7 @@ enum Command {
         #[command(flatten)]
         rules: Rules,
     },
-    /// Remove a helper; `cairn restore` brings it back
+    /// Remove a helper; `cairn unforget` brings it back
     Remove {
         /// Its name or id
         helper: String,

@@ -60,7 +60,7 @@ fn row(item: &HistoryView, names: &Names) -> [String; 5] {
     let value = match (item.available, &item.unavailable_because) {
         (Some(true), _) => "available".into(),
         (_, Some(because)) => format!("unavailable {because}"),
-        _ => [&item.state, &item.attributes, &item.change]
+        _ => [&item.state, &item.attributes, &item.summary, &item.change]
             .into_iter()
             .flatten()
             .next()

@@ -4,6 +4,7 @@ mod access;
 mod act;
 mod add_connector;
 mod agenda;
+mod backup;
 mod check;
 mod client;
 mod connectors;
@@ -23,6 +24,7 @@ mod init;
 mod kinds;
 mod latest;
 mod log;
+mod logging;
 mod mcp;
 mod memories;
 mod memory_settings;
@@ -36,13 +38,16 @@ mod recall;
 mod records;
 mod rejects;
 mod replace;
+mod reset_token;
 mod rules;
+mod salvage;
 mod serve;
 mod show;
 mod source;
 mod spaces;
 mod stats;
 mod status;
+mod storage;
 mod suggestions;
 mod sync;
 mod time;
@@ -124,6 +129,14 @@ enum Command {
     Verify,
     /// With the hub stopped: discard the views and derive them again from the log
     Rebuild,
+    /// With the hub stopped: save what can be read of a damaged log into a new data folder
+    Salvage(salvage::Args),
+    /// Write a backup of every space, whether or not the hub is running
+    Backup(backup::Backup),
+    /// Fill an empty data folder from a backup
+    Restore(backup::Restore),
+    /// With the hub stopped: make a new owner's token, in place of one that is lost
+    ResetToken(reset_token::Args),
     /// Print a JSON Schema of connector or rule files, for editors
     Schema {
         #[arg(value_enum, default_value_t = FileSort::Connector)]
@@ -203,6 +216,10 @@ enum Remote {
     Edit(edit::Command),
     /// Remove something from the log, the views and the disk, for good
     Erase(erase::Args),
+    /// Show what takes the room on the disk, or apply the retention rules
+    Storage(storage::Args),
+    /// Erase entities that have long been archived
+    Purge(storage::Purge),
     /// Write the whole space as JSON Lines
     Export(transfer::Export),
     /// Restore an export into an empty space
@@ -244,6 +261,10 @@ fn run(Cli { command, global }: Cli) -> Result<()> {
         Command::ReadPdf => print_pdf_pages(),
         Command::Verify => upkeep::verify(&global),
         Command::Rebuild => upkeep::rebuild(&global),
+        Command::Salvage(args) => salvage::run(args, &global),
+        Command::Backup(args) => block_on(backup::backup(args, &global)),
+        Command::Restore(args) => backup::restore(args, &global),
+        Command::ResetToken(args) => reset_token::run(args, &global),
         Command::Schema { of: FileSort::Connector } => output::json(&schema_of::<ConnectorFile>()),
         Command::Schema { of: FileSort::Rule } => output::json(&schema_of::<RuleFile>()),
         Command::Completions { shell } => {
@@ -290,6 +311,8 @@ async fn run_remote(command: Remote, client: &Client) -> Result<()> {
         Remote::Contacts(args) => contacts::run(args, client).await,
         Remote::Records(args) => records::run(args, client).await,
         Remote::Erase(args) => erase::run(args, client).await,
+        Remote::Storage(args) => storage::run(args, client).await,
+        Remote::Purge(args) => storage::purge(args, client).await,
         Remote::Export(args) => transfer::export(args, client).await,
         Remote::Import(args) => transfer::import(args, client).await,
         Remote::Whoami => tokens::whoami(client).await,

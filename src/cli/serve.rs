@@ -1,19 +1,13 @@
-use std::io::IsTerminal;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use axum::Router;
-use axum::serve::ListenerExt;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
-use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::prelude::*;
 
-use super::{Global, say};
+use super::{Global, logging, say};
 use crate::demo::Demo;
 use crate::hub::{Overrides, Settings, Spaces};
 use crate::space::{DataFolder, release_memory};
@@ -39,10 +33,13 @@ pub struct Args {
     /// Run a simulated home, with its data apart from yours
     #[arg(long, conflicts_with_all = ["connectors", "rules"])]
     demo: bool,
+    /// How the lines on standard error are written
+    #[arg(long, env = "CAIRN_LOG_FORMAT", value_enum, default_value_t = logging::Format::Text)]
+    log_format: logging::Format,
 }
 
 pub fn run(args: Args, global: &Global) -> Result<()> {
-    let Args { listen, hooks_listen, connectors, rules, demo } = args;
+    let Args { listen, hooks_listen, connectors, rules, demo, log_format } = args;
     for (of, folder) in [("connectors", &connectors), ("rules", &rules)] {
         if let Some(folder) = folder {
             ensure!(folder.is_dir(), "there is no folder of {of} at {}", folder.display());
@@ -54,29 +51,13 @@ pub fn run(args: Args, global: &Global) -> Result<()> {
         Demo::set_apart(&mut settings);
         settings.hooks_listen = hooks_listen;
     }
-    start_logging()?;
+    logging::start(log_format)?;
     // Inputs and the writer have threads of their own, so these serve only HTTP.
     let mut builder = tokio::runtime::Builder::new_multi_thread();
     let runtime = builder.worker_threads(2).max_blocking_threads(16).enable_all().build()?;
     let outcome = runtime.block_on(serve(settings, demo, global));
     runtime.shutdown_background();
     outcome
-}
-
-fn start_logging() -> Result<()> {
-    let level = std::env::var("CAIRN_LOG").map_or(Ok(LevelFilter::INFO), |level| level.parse());
-    let level = level.map_err(|_| anyhow!("CAIRN_LOG must be off, error, warn or info"))?;
-    let lines = tracing_subscriber::fmt::layer()
-        .with_target(false)
-        // On a full disk, complaining that a line could not be written would panic.
-        .log_internal_errors(false)
-        .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal());
-    // Libraries log at each reconnection, and may quote what they were given.
-    Ok(tracing_subscriber::registry()
-        .with(lines)
-        .with(Targets::new().with_target("cairn", level))
-        .try_init()?)
 }
 
 async fn serve(settings: Settings, is_demo: bool, global: &Global) -> Result<()> {
@@ -91,7 +72,10 @@ async fn serve(settings: Settings, is_demo: bool, global: &Global) -> Result<()>
     let demo = if is_demo { Some(Demo::prepare(&settings).await?) } else { None };
     let (spaces, hub) = Spaces::start(settings.clone(), folder).await?;
     let url = url_of(listener.local_addr()?);
-    spaces.announce(&url)?;
+    // A hub on a full disk can still be read.
+    if let Err(error) = spaces.announce(&url) {
+        tracing::warn!("commands may need CAIRN_URL to find this hub: {error:#}");
+    }
     if let Some(demo) = demo {
         say(&demo.start(&hub, &url, &invocation(global)).await?)?;
     }
@@ -109,10 +93,14 @@ async fn serve(settings: Settings, is_demo: bool, global: &Global) -> Result<()>
     ))
     .ok();
     let router = api::router(spaces.clone()).merge(web::router(spaces.clone()));
-    servers.spawn(serve_http(listener, router, spaces.clone()));
+    servers.spawn(api::serve(listener, router, spaces.stopping.clone()));
     if let Some(listener) = hooks_listener {
         tracing::info!("serving only webhooks on {}", listener.local_addr()?);
-        servers.spawn(serve_http(listener, api::hooks_router(spaces.clone()), spaces.clone()));
+        servers.spawn(api::serve(
+            listener,
+            api::hooks_router(spaces.clone()),
+            spaces.stopping.clone(),
+        ));
     }
     release_memory();
     if hub.connectors.slots().is_empty() {
@@ -136,17 +124,6 @@ async fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener> {
         }
         _ => anyhow!("cannot listen on {address}: {error}"),
     })
-}
-
-async fn serve_http(
-    listener: TcpListener,
-    router: Router,
-    spaces: Arc<Spaces>,
-) -> std::io::Result<()> {
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    axum::serve(listener, router)
-        .with_graceful_shutdown(spaces.stopping.clone().cancelled_owned())
-        .await
 }
 
 /// How this machine reaches a listener.

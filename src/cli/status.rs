@@ -22,6 +22,9 @@ pub async fn run(client: &Client) -> Result<()> {
         lines.extend(
             status.storage_error.iter().map(|error| format!("Changes cannot be stored: {error}")),
         );
+        lines.extend(status.storage_warning.iter().map(|warning| format!("Warning: {warning}")));
+        lines.extend(status.log_damage.iter().map(|it| format!("Run `cairn verify`, as {it}")));
+        lines.extend(status.retention_error.iter().map(|it| format!("Thinning has failed: {it}")));
         lines.extend(
             (status.space != DEFAULT_SPACE).then(|| format!("This is the space {}", status.space)),
         );

@@ -28,26 +28,27 @@ pub struct Import {
 
 pub async fn export(args: Export, client: &Client) -> Result<()> {
     let Some(path) = args.file.filter(|path| path != Path::new("-")) else {
-        return download(client, &mut io::stdout()).await;
+        return download(client, "export", &mut io::stdout()).await;
     };
-    let cannot = || format!("cannot write {}", path.display());
-    anyhow::ensure!(!path.exists(), "{} is there already; name a new file", path.display());
-    let mut file = OpenOptions::new()
-        .write(true)
-        .create_new(true)
-        .mode(0o600)
-        .open(&path)
-        .with_context(cannot)?;
-    let outcome =
-        download(client, &mut file).await.and_then(|()| file.sync_all().with_context(cannot));
+    let (mut file, cannot) = (new_file(&path)?, || format!("cannot write {}", path.display()));
+    let outcome = download(client, "export", &mut file).await;
+    let outcome = outcome.and_then(|()| file.sync_all().with_context(cannot));
     // Half an export must not be taken for a backup.
     outcome.inspect_err(|_| drop(fs::remove_file(&path)))?;
     say(&format!("Exported the space to {}.", path.display()))
 }
 
-async fn download(client: &Client, to: &mut impl Write) -> Result<()> {
-    let mut response = client.open(&["export"], &[]).await?;
-    while let Some(piece) = response.chunk().await.context("the export broke off; try again")? {
+/// Only its owner can read it.
+pub fn new_file(path: &Path) -> Result<File> {
+    anyhow::ensure!(!path.exists(), "{} is there already; name a new file", path.display());
+    let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path);
+    file.with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub async fn download(client: &Client, route: &str, to: &mut impl Write) -> Result<()> {
+    let mut response = client.open(&[route], &[]).await?;
+    let broke_off = || format!("the {route} broke off; try again");
+    while let Some(piece) = response.chunk().await.with_context(broke_off)? {
         to.write_all(&piece)?;
     }
     Ok(to.flush()?)

@@ -31,7 +31,7 @@ fn run(global: &Global, work: Work, done: &str) -> Result<()> {
     let (names, mut seqs, mut faults) = (folder.space_names()?, BTreeMap::new(), Vec::new());
     for name in &names {
         let label = if names.len() > 1 { format!("{name}: ") } else { String::new() };
-        match with_progress(&folder.space(name), work) {
+        match with_progress(|progress| work(&folder.space(name), progress)) {
             Ok(seq) if global.json => drop(seqs.insert(name.as_str(), seq)),
             Ok(seq) => say(&format!("{label}{done}: {}.", count(seq, "event", "events")))?,
             Err(error) => faults.push(format!("{label}{error:#}")),
@@ -46,12 +46,12 @@ fn run(global: &Global, work: Work, done: &str) -> Result<()> {
     }
 }
 
-fn with_progress(space: &Path, work: Work) -> Result<u64> {
+pub fn with_progress<T>(work: impl FnOnce(space::Progress) -> Result<T>) -> Result<T> {
     let bar = ProgressBar::no_length().with_style(ProgressStyle::with_template(
         "{wide_bar} {human_pos} of {human_len} events, {eta} left",
     )?);
     let mut last_line: Option<Instant> = None;
-    let outcome = work(space, &mut |read, total| {
+    let outcome = work(&mut |read, total| {
         bar.set_length(total);
         bar.set_position(read);
         if bar.is_hidden() && last_line.is_none_or(|last| last.elapsed() >= LINE_INTERVAL) {

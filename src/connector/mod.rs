@@ -4,6 +4,8 @@ mod calendar;
 mod discovery;
 pub mod file;
 mod forward;
+#[cfg(test)]
+mod fuzz;
 mod health;
 pub mod mapping;
 mod mirror;

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::model::{
     Ability, Addresses, Cardinality, Change, Claim, Cover, Doubt, Helper, Id, Json, Nature,
-    Passage, RecordType, Text, Timestamp,
+    Passage, RecordType, Summary, Text, Timestamp,
 };
 
 pub enum Command {
@@ -95,6 +95,8 @@ pub enum Command {
     Offer(Text, BTreeMap<Text, Vec<Ability>>),
     /// Archives all that a connector fed.
     RemoveConnector(Text),
+    /// Logs the statistics of hours, each by its entity and its start.
+    Summarise(Vec<(Id, Timestamp, Summary)>),
 }
 
 /// A field of an edit: left alone, cleared or set.
@@ -231,6 +233,14 @@ impl Draft<'_> {
             }
             Command::Dismiss(notification) => self.dismiss(notification).map(one),
             Command::TagKind(kind, nature) => self.tag_kind(kind, nature).map(none),
+            Command::Summarise(hours) => {
+                for (entity, start, summary) in hours {
+                    if self.graph.entity(entity).is_some() {
+                        self.emit_at(start, Change::Summarised { entity, summary: summary.into() });
+                    }
+                }
+                Ok(Vec::new())
+            }
             Command::RemoveConnector(id) => self.remove_connector(&id).map(none),
         }
     }

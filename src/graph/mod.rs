@@ -68,7 +68,7 @@ pub use command::*;
 pub use conversations::{Conversation, ConversationEdit};
 pub use documents::Document;
 pub use draft::{Actor, Draft, Past, PredicateSet, Stamp};
-pub use erase::{Doom, Scrub, Scrubber, Target};
+pub use erase::{Cut, Doom, Scrub, Scrubber, Target, Thinning};
 pub use findings::{Curation, Finding, Lesson, Party, Retirement};
 pub use firings::{Effect, Fired, Firing, Notification, Spark};
 pub use handle::{Sort, addresses_of, device_keys, fold};
@@ -136,7 +136,7 @@ impl Graph {
         self.entity(*self.index.keys.get(connector)?.get(key)?)
     }
 
-    fn by_handle(&self, handle: &str) -> Option<&Arc<Entity>> {
+    pub fn by_handle(&self, handle: &str) -> Option<&Arc<Entity>> {
         self.entity(*self.index.handles.get(handle)?)
     }
 

@@ -94,7 +94,7 @@ impl Hub {
     }
 }
 
-fn needs_everything(scope: &Scope) -> Result<(), Refusal> {
+pub(super) fn needs_everything(scope: &Scope) -> Result<(), Refusal> {
     let refusal = || Refusal::Forbidden("this needs an owner's token with full access".into());
     scope.is_everything().then_some(()).ok_or_else(refusal)
 }

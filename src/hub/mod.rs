@@ -2,8 +2,11 @@
 //! connectors, rules and memory.
 
 mod actions;
+mod backup;
 mod door;
 mod owner;
+mod restore;
+mod retention;
 mod rules;
 mod runner;
 mod sessions;
@@ -22,7 +25,9 @@ use anyhow::Result;
 use chrono_tz::Tz;
 use tokio_util::sync::CancellationToken;
 
-pub use owner::{Owner, RunningHub};
+pub use backup::{Manifest, back_up_stopped, read_backup};
+pub use owner::{Owner, RunningHub, reset_token};
+pub use restore::{restore, salvage};
 pub use rules::{RuleStatus, Rules};
 pub use sessions::SESSION_LIFE;
 pub use settings::{Overrides, Settings};
@@ -33,7 +38,7 @@ pub use tokens::Pass;
 
 use crate::memory::{Memory, Models};
 use crate::model::Timestamp;
-use crate::space::{DEFAULT_SPACE, Space, clock};
+use crate::space::{DEFAULT_SPACE, Retention, Space, clock};
 use sessions::Sessions;
 use tokens::Passes;
 use watch::Changes;
@@ -57,6 +62,9 @@ pub struct Hub {
     pub stopping: CancellationToken,
     started_at: Timestamp,
     importing: tokio::sync::Mutex<()>,
+    retention: Vec<Retention>,
+    /// Why the last thinning failed, if it did.
+    retention_error: parking_lot::Mutex<Option<String>>,
 }
 
 impl Hub {
@@ -89,6 +97,8 @@ impl Hub {
             stopping,
             started_at: clock::now(),
             importing: Default::default(),
+            retention: settings.retention.iter().filter_map(|it| it.for_space(name)).collect(),
+            retention_error: Default::default(),
         });
         // Watching starts first, so that a file saved during the first reading is not missed.
         let connector_changes = Changes::new(&settings.connectors);
@@ -102,6 +112,7 @@ impl Hub {
             tokio::spawn(hub.clone().reload_rules(changes));
         }
         tokio::spawn(hub.clone().curate());
+        tokio::spawn(hub.stopping.clone().run_until_cancelled_owned(hub.clone().keep_thinning()));
         hub.remind().await;
         let reminding = hub.clone();
         tokio::spawn(async move { reminding.keep_reminding().await });

@@ -7,10 +7,10 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use subtle::ConstantTimeEq;
 
-use super::tokens::{hash, new_secret};
-use crate::space::{DataFolder, write_private};
+use super::tokens::{hash, new_id, new_secret, owners};
+use crate::space::{DEFAULT_SPACE, DataFolder, Token, keep_token_in, write_private};
 
-const TOKEN_FILE: &str = "owner.token";
+pub(super) const TOKEN_FILE: &str = "owner.token";
 const ADDRESS_FILE: &str = "address";
 
 /// Holds only a hash of the token.
@@ -53,6 +53,20 @@ fn stored_token(folder: &Path) -> Result<String> {
         path.display()
     );
     Ok(token.trim().into())
+}
+
+/// Makes a new token for the hub's owner, or one more for the owner of another space.
+pub fn reset_token(folder: &DataFolder, space: &str) -> Result<String> {
+    ensure!(folder.space_names()?.iter().any(|it| it == space), "there is no space {space:?}");
+    let (secret, path) = (new_secret()?, folder.path().join(TOKEN_FILE));
+    if space == DEFAULT_SPACE {
+        write_private(&path, &format!("{secret}\n"))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+    } else {
+        let token = Token { id: new_id()?, ..owners(space) };
+        keep_token_in(&folder.space(space), &hash(&secret), &token)?;
+    }
+    Ok(secret)
 }
 
 pub(super) fn record_address(folder: &DataFolder, url: &str) -> Result<()> {

@@ -33,7 +33,7 @@ impl Sessions {
 }
 
 fn new_secret() -> Result<String, WriteError> {
-    random_hex(24).map_err(|error| WriteError::Unavailable(error.to_string().into()))
+    Ok(random_hex(24)?)
 }
 
 fn has_expired(session: &Session) -> bool {

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use chrono_tz::Tz;
 use serde::Deserialize;
 
+use super::retention::RetentionSettings;
 use crate::connector::file::{Document, Period, optional_zone};
 use crate::connector::mqtt::BrokerSettings;
 use crate::memory::{ChatSettings, EmbeddingSettings};
@@ -34,6 +35,7 @@ struct SettingsFile {
     broker: BrokerSettings,
     embeddings: EmbeddingSettings,
     language_model: Option<ChatSettings>,
+    retention: Vec<RetentionSettings>,
 }
 
 /// What the command line says.
@@ -64,6 +66,7 @@ pub struct Settings {
     pub markdown: Option<PathBuf>,
     pub embeddings: EmbeddingSettings,
     pub language_model: Option<ChatSettings>,
+    pub retention: Vec<RetentionSettings>,
 }
 
 impl Settings {
@@ -152,6 +155,7 @@ impl Settings {
                 ..file.embeddings
             },
             language_model: file.language_model,
+            retention: file.retention,
         })
     }
 }
@@ -178,6 +182,9 @@ fn read(path: &Path, skipped: &[&str]) -> Result<SettingsFile> {
     file.embeddings.check().map_err(|why| document.fault("embeddings.model", why.into()))?;
     let endpoint = file.language_model.as_ref().map(ChatSettings::endpoint).transpose();
     endpoint.map_err(|why| document.fault("language_model.url", why))?;
+    for (at, rule) in file.retention.iter().enumerate() {
+        rule.check().map_err(|(key, why)| document.fault(&format!("retention.{at}.{key}"), why))?;
+    }
     Ok(file)
 }
 

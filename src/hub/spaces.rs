@@ -28,7 +28,7 @@ pub type Slot = Result<Arc<Hub>, String>;
 pub struct Spaces {
     /// Cancelled when the program begins to stop.
     pub stopping: CancellationToken,
-    folder: DataFolder,
+    pub(super) folder: DataFolder,
     settings: Settings,
     models: Models,
     pub(super) owner: Owner,
@@ -92,8 +92,7 @@ impl Spaces {
                 Refusal::Conflict(format!("name: there is a space {name:?} already")).into()
             );
         }
-        let made =
-            async { self.open(name).await.map_err(failed)?.issue(tokens::owners(name)).await };
+        let made = async { self.open(name).await?.issue(tokens::owners(name)).await };
         let outcome = made.await.map(|(_, secret)| secret);
         if outcome.is_err() {
             self.remove(name).await.ok();
@@ -110,7 +109,7 @@ impl Spaces {
                     "the default space goes with the data folder: stop the hub, and delete that";
                 Err(Refusal::Conflict(why.into()).into())
             }
-            Some(_) => self.remove(name).await.map_err(failed),
+            Some(_) => Ok(self.remove(name).await?),
         }
     }
 
@@ -174,8 +173,4 @@ impl Spaces {
         };
         join_all(self.slots().into_values().flatten().map(stop)).await.into_iter().collect()
     }
-}
-
-fn failed(error: anyhow::Error) -> WriteError {
-    WriteError::Unavailable(format!("{error:#}").into())
 }

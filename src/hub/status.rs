@@ -24,6 +24,12 @@ pub struct Status {
     pub role: String,
     /// Why changes cannot be stored, while they cannot.
     pub storage_error: Option<String>,
+    /// That the disk is running out.
+    pub storage_warning: Option<String>,
+    /// The part of the log that a read has found to be damaged.
+    pub log_damage: Option<String>,
+    /// Why old readings could not be thinned.
+    pub retention_error: Option<String>,
     /// How many erasures have not reached all of the disk.
     pub erasing: usize,
     /// Where the embedded broker listens, if it is running.
@@ -91,6 +97,9 @@ impl Hub {
             seq: reader.seq(),
             role: "leader".into(),
             storage_error: reader.storage_error(),
+            storage_warning: reader.storage_warning(),
+            log_damage: reader.log_damage(),
+            retention_error: self.retention_error.lock().clone(),
             broker: broker.map(|address| address.to_string()),
             connectors,
             rule_errors: if scope.is_whole() { self.rules.faults() } else { Vec::new() },

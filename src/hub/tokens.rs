@@ -37,6 +37,10 @@ pub(super) fn new_secret() -> Result<String> {
     Ok(format!("cairn_{}", random_hex(24)?))
 }
 
+pub(super) fn new_id() -> Result<String> {
+    Ok(format!("t{}", random_hex(6)?))
+}
+
 /// An owner's token with nothing held back. It has no id until it is issued.
 pub(super) fn owners(name: &str) -> Token {
     Token {
@@ -83,10 +87,8 @@ impl Hub {
                 Refusal::Conflict(format!("there are {TOKENS_MAX} tokens; revoke some")).into()
             );
         }
-        let random = new_secret().and_then(|secret| Ok((secret, random_hex(6)?)));
-        let (secret, id) =
-            random.map_err(|error| WriteError::Unavailable(error.to_string().into()))?;
-        token.id = format!("t{id}");
+        let secret = new_secret()?;
+        token.id = new_id()?;
         self.space.keep_token(&hash(&secret), Some(&token)).await?;
         self.passes
             .0

@@ -7,7 +7,8 @@ use utoipa::ToSchema;
 use super::{
     Absence, ArchiveReason, Assertion, Cause, Claim, ConversationSettings, Cover, Description,
     Doubt, Helper, Id, Json, MemorySettings, Nature, Notice, Outcome, Part, Passage, Predicate,
-    Proposal, Rating, RecordType, Source, State, Text, Timestamp, Turn, Verdict, is_default,
+    Proposal, Rating, RecordType, Source, State, Summary, Text, Timestamp, Turn, Verdict,
+    is_default,
 };
 
 /// One entry of the log.
@@ -222,6 +223,19 @@ pub enum Change {
         #[serde(default, skip_serializing_if = "is_default")]
         unsourced: Vec<Id>,
     },
+    /// What the readings of the hour from the event's `valid_at` came to. They are about to be dropped.
+    Summarised {
+        entity: Id,
+        summary: Box<Summary>,
+    },
+    /// A retention rule has dropped old readings of so many entities.
+    Thinned {
+        entities: usize,
+    },
+    /// The log was salvaged from a damaged one, and these ranges of it were lost.
+    Salvaged {
+        lost: Vec<(u64, u64)>,
+    },
     KindTagged {
         kind: Text,
         nature: Nature,
@@ -291,14 +305,16 @@ pub enum Track {
     Action,
     /// The rules that it set off.
     Rule,
+    /// The hours whose readings have been dropped.
+    Summary,
     /// Facts at either end of which it is. The graph has these, so they are not stored apart.
     Fact,
 }
 
 impl Track {
-    pub const STORED: [Track; 6] = {
-        use Track::{Action, Attributes, Availability, Entity, Rule, State};
-        [State, Attributes, Availability, Entity, Action, Rule]
+    pub const STORED: [Track; 7] = {
+        use Track::{Action, Attributes, Availability, Entity, Rule, State, Summary};
+        [State, Attributes, Availability, Entity, Action, Rule, Summary]
     };
 }
 
@@ -329,6 +345,7 @@ impl Change {
             | Change::ActionSent { entity, .. }
             | Change::ActionEnded { entity, .. } => Some((*entity, Track::Action)),
             Change::RuleFired { entity, .. } => entity.map(|entity| (entity, Track::Rule)),
+            Change::Summarised { entity, .. } => Some((*entity, Track::Summary)),
             Change::FactAsserted { .. }
             | Change::FactEnded { .. }
             | Change::FactRetracted { .. }
@@ -349,6 +366,8 @@ impl Change {
             | Change::MemoryConfigured { .. }
             | Change::FileChanged { .. }
             | Change::Erased { .. }
+            | Change::Thinned { .. }
+            | Change::Salvaged { .. }
             | Change::KindTagged { .. }
             | Change::Reachability { .. }
             | Change::EffectFailed { .. }
@@ -402,6 +421,7 @@ impl Change {
             Change::State { state, .. } => Json::of(state),
             Change::Attributes { attributes, .. } => attributes.clone(),
             Change::Availability { absences, .. } => Json::of(absences),
+            Change::Summarised { summary, .. } => Json::of(summary),
             _ => Json::of(self),
         }
     }

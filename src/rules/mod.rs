@@ -8,6 +8,8 @@ mod armed;
 mod effect;
 mod engine;
 mod file;
+#[cfg(test)]
+mod fuzz;
 mod holds;
 mod lookout;
 mod reads;

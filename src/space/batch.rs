@@ -249,7 +249,10 @@ impl Batch {
         self.shared.log.append(&Commit { events: &self.events, state: &self.state })?;
         self.shared.history.append(&self.events);
         self.stirred.extend(self.events.iter().filter_map(|it| stirred_by(it, &self.graph)));
-        self.shared.committed.write().storage_error = None;
+        {
+            let committed = &mut *self.shared.committed.write();
+            (committed.storage_error, committed.commits) = (None, committed.commits + 1);
+        }
         self.events.clear();
         (self.shown, self.bytes) = (0, 0);
         self.events.shrink_to(1_024);

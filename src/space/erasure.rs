@@ -3,20 +3,19 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use anyhow::Result;
 use serde_json::Value;
 
 use super::batch::Batch;
 use super::feed::{CONNECTORS, ENTITY_NOTES, note_key};
-use super::writer::Job;
+use super::job::Job;
 use super::{Space, Target, WriteError, rejects};
 use crate::graph::{Graph, Scrub};
 use crate::model::{Cause, Json, Part, Source, Text};
-use crate::store::{History, Log};
+use crate::store::{History, Log, Pause};
 
-const PREFIX: &str = "erasing/";
+pub(super) const PREFIX: &str = "erasing/";
 
 fn key(scrub: &Scrub) -> String {
     format!("{PREFIX}{:020}", scrub.seq)
@@ -31,11 +30,23 @@ pub(super) fn pending(log: &Log) -> Result<Vec<Arc<Scrub>>> {
 pub(super) fn finish(
     (log, history, graph): (&Log, &History, &Graph),
     scrubs: &[Arc<Scrub>],
-    stop: &AtomicBool,
+    pause: Pause,
 ) -> Result<()> {
+    let (views, mut freed) = (&history.views, 0);
     history.checkpoint(graph)?;
-    history.purge(&|entity| scrubs.iter().any(|scrub| scrub.items.contains(&entity)), stop)?;
-    scrubs.iter().try_for_each(|scrub| log.scrub(scrub, &key(scrub), stop))
+    for thinning in scrubs.iter().filter_map(|scrub| scrub.thinning.as_ref()) {
+        freed += views.thin(thinning, pause)?;
+    }
+    let erases = scrubs.iter().any(|scrub| scrub.thinning.is_none());
+    if erases {
+        views.purge(&|entity| scrubs.iter().any(|scrub| scrub.items.contains(&entity)), pause)?;
+    }
+    scrubs.iter().try_for_each(|scrub| log.scrub(scrub, &key(scrub), pause))?;
+    // Less than this is soon filled again, and is not worth a copy. Nor is a failure worth a retry.
+    if !erases && freed >= views.length()? / 8 {
+        views.purge(&|_| false, pause).ok();
+    }
+    Ok(())
 }
 
 impl Space {
@@ -54,7 +65,7 @@ impl Space {
 
     /// Waits until all that has been erased so far has left the disk.
     pub async fn until_erased(&self) -> Result<(), WriteError> {
-        let (mut attempts, seq) = (self.shared.erasure_attempts.subscribe(), self.read().seq());
+        let (mut attempts, seq) = (self.shared.scrub_attempts.subscribe(), self.read().seq());
         while self.shared.committed.read().scrubs.iter().any(|scrub| scrub.seq <= seq) {
             attempts.changed().await.ok();
             if let Some(error) = attempts.borrow_and_update().clone() {
@@ -71,15 +82,21 @@ impl Batch {
         let mut state: BTreeMap<_, _> =
             log.state(CONNECTORS)?.into_iter().map(|(key, value)| (key, Some(value))).collect();
         state.extend(self.state.clone());
+        let connectors = scrub.connectors();
         for (key, value) in state {
             let text = String::from_utf8_lossy(value.as_deref().unwrap_or_default());
-            if is_reject_of(&scrub, &key, &text) || is_note_of(&scrub, &key, &text, &self.graph) {
+            let is_its_note = |it: &&Text| is_note_of(&scrub, it, &key, &text, &self.graph);
+            if is_reject_of(&scrub, &key, &text) || connectors.iter().any(is_its_note) {
                 self.state.insert(key, None);
             }
         }
+        self.begin_scrub(scrub);
+        Ok(())
+    }
+
+    pub(super) fn begin_scrub(&mut self, scrub: Scrub) {
         self.state.insert(key(&scrub), Some(Json::of(&scrub).text().into()));
         self.scrubs.push(scrub.into());
-        Ok(())
     }
 }
 
@@ -93,19 +110,17 @@ fn is_reject_of(scrub: &Scrub, key: &str, text: &str) -> bool {
 }
 
 /// An announcement that other entities depend on has to stay.
-fn is_note_of(scrub: &Scrub, key: &str, text: &str, graph: &Graph) -> bool {
-    scrub.connectors().into_iter().any(|connector| {
-        let Some(name) = key.strip_prefix(&note_key(connector, ENTITY_NOTES)) else { return false };
-        let named = name.split_once('/').map_or(name, |(_, rest)| rest);
-        let value = serde_json::from_str(text).unwrap_or_default();
-        let mut strings = vec![named];
-        collect_strings(&value, &mut strings);
-        let is_erased =
-            |key: &&str| scrub.parts.contains(&(connector.clone(), Part::Key((*key).into())));
-        is_erased(&named)
-            || (strings.iter().any(is_erased)
-                && strings.iter().all(|key| graph.by_key(connector, key).is_none()))
-    })
+fn is_note_of(scrub: &Scrub, connector: &Text, key: &str, text: &str, graph: &Graph) -> bool {
+    let Some(name) = key.strip_prefix(&note_key(connector, ENTITY_NOTES)) else { return false };
+    let named = name.split_once('/').map_or(name, |(_, rest)| rest);
+    let value = serde_json::from_str(text).unwrap_or_default();
+    let mut strings = vec![named];
+    collect_strings(&value, &mut strings);
+    let is_erased =
+        |key: &&str| scrub.parts.contains(&(connector.clone(), Part::Key((*key).into())));
+    is_erased(&named)
+        || (strings.iter().any(is_erased)
+            && strings.iter().all(|key| graph.by_key(connector, key).is_none()))
 }
 
 fn collect_strings<'a>(value: &'a Value, strings: &mut Vec<&'a str>) {

@@ -76,7 +76,7 @@ impl Export {
         let events = self.space.read().changes(self.read_to)?;
         // The earlier lines would speak of something that the later ones know nothing of.
         let erasures = self.space.read().committed.erasures;
-        ensure!(erasures == self.erasures, "something was erased during the export");
+        ensure!(erasures == self.erasures, "something was erased or thinned during the export");
         self.read_to = events.last().map_or(self.last_seq, |last| last.seq);
         for event in events.iter().filter(|event| event.seq <= self.last_seq) {
             write_line(&mut lines, &EventLine::of(event, self.given.0))?;

@@ -8,8 +8,8 @@ use std::task::{Context, Poll};
 use serde::de::DeserializeOwned;
 use tokio::sync::oneshot;
 
+use super::job::Job;
 use super::receipts::{Book, Receipts};
-use super::writer::Job;
 use super::{Outcome, Receipt, Reject, Space, WriteError};
 use crate::model::{Cause, Observation, Source, Text};
 

@@ -8,11 +8,11 @@ use anyhow::Result;
 use serde::de::DeserializeOwned;
 
 use super::export::{EventLine, FORMAT, FirstLine, LastLine, VERSION};
-use super::replay::{log_folder, views_file};
+use super::replay::{LOG, VIEWS};
 use super::{tokens, upkeep};
 use crate::graph::Graph;
 use crate::model::Event;
-use crate::store::{Commit, Log, StateChanges, Views, remove_folder, rename_durably};
+use crate::store::{Commit, DiskPath, Log, StateChanges, Views, remove_folder, rename_durably};
 
 const STAGE: &str = "import";
 const FORMER_LOG: &str = "log.old";
@@ -43,7 +43,8 @@ impl Staged {
         remove_folder(&staged.folder())?;
         let mut lines = Lines { text, line: Vec::new(), number: 0 };
         lines.read_first()?;
-        staged.events = lines.read_events(&Log::open(&log_folder(&staged.folder()))?)?;
+        staged.events =
+            lines.read_events(&Log::open(&DiskPath::real(&staged.folder().join(LOG)))?)?;
         upkeep::rebuild(&staged.folder(), &mut |_, _| {})?;
         Ok(staged)
     }
@@ -51,14 +52,14 @@ impl Staged {
     /// The space must be closed. Its tokens go on working. The rest of its operational state, such
     /// as a forward's position, would mean nothing in the new log.
     pub fn take_over(self) -> Result<()> {
-        let (old, new) = (log_folder(&self.space), log_folder(&self.folder()));
-        let tokens = Log::open(&old)?.state(tokens::PREFIX)?;
+        let (old, new) = (self.space.join(LOG), self.folder().join(LOG));
+        let tokens = Log::open(&DiskPath::real(&old))?.state(tokens::PREFIX)?;
         let state: StateChanges = tokens.into_iter().map(|(key, it)| (key, Some(it))).collect();
-        Log::open(&new)?.append(&Commit { events: &[], state: &state })?;
-        Views::discard(&views_file(&self.space))?;
+        Log::open(&DiskPath::real(&new))?.append(&Commit { events: &[], state: &state })?;
+        Views::discard(&DiskPath::real(&self.space.join(VIEWS)))?;
         rename_durably(&old, &self.space.join(FORMER_LOG))?;
         rename_durably(&new, &old)?;
-        Ok(rename_durably(&views_file(&self.folder()), &views_file(&self.space))?)
+        Ok(rename_durably(&self.folder().join(VIEWS), &self.space.join(VIEWS))?)
     }
 
     fn folder(&self) -> PathBuf {
@@ -76,8 +77,8 @@ impl Drop for Staged {
 /// After an import that was cut short, the space has either its old log or all of the new one.
 pub(super) fn tidy(space: &Path) -> Result<()> {
     let former = space.join(FORMER_LOG);
-    if fs::exists(&former)? && !fs::exists(log_folder(space))? {
-        rename_durably(&former, &log_folder(space))?;
+    if fs::exists(&former)? && !fs::exists(space.join(LOG))? {
+        rename_durably(&former, &space.join(LOG))?;
     }
     remove_folder(&former)?;
     remove_folder(&space.join(STAGE))

@@ -3,17 +3,26 @@
 
 mod allocator;
 mod batch;
-mod checkpointer;
+mod chore;
 pub mod clock;
 mod erasure;
 mod export;
 mod feed;
+#[cfg(test)]
+pub mod fuzz;
 mod import;
+mod job;
+mod keeper;
 mod reader;
 mod receipts;
 mod rejects;
 mod replay;
+mod retention;
+mod salvage;
 mod scene;
+#[cfg(test)]
+mod simulation;
+mod snapshot;
 mod stirred;
 mod tokens;
 mod upkeep;
@@ -37,9 +46,12 @@ pub use reader::*;
 pub use receipts::Receipt;
 pub use rejects::Reject;
 pub use replay::{Progress, search_folder};
+pub use retention::Retention;
+pub use salvage::{Salvaged, salvage};
 pub use scene::{Lookout, Scene};
+pub use snapshot::Restoration;
 pub use stirred::Stirred;
-pub use tokens::{Session, Token};
+pub use tokens::{Session, Token, keep_token_in};
 pub use upkeep::{rebuild, verify};
 pub use view::*;
 
@@ -54,10 +66,13 @@ pub use crate::graph::{
 use crate::graph::{Graph, Presences, Scrub};
 use crate::model::{Cause, Id, Source, Text, Timestamp};
 pub use crate::store::{
-    DEFAULT_SPACE, DataFolder, check_space_name, remove_folder, rename_durably, write_private,
+    DEFAULT_SPACE, DataFolder, FORMAT, check_space_name, remove_folder, rename_durably,
+    write_private,
 };
-use crate::store::{History, Log};
-use writer::{Job, Order, Writer};
+use crate::store::{DiskPath, History, Log};
+use job::{Job, Order};
+use keeper::Keeper;
+use writer::Writer;
 
 /// A full queue slows whoever is sending.
 const QUEUED_JOBS_MAX: usize = 16;
@@ -69,8 +84,14 @@ pub enum WriteError {
     /// Nothing was acknowledged. Trying again later may work.
     #[error("the change could not be stored: {0}")]
     Unavailable(Arc<str>),
-    #[error("it is hidden for good, but is still on the disk, and the hub keeps trying: {0}")]
+    #[error("it is gone for good, but has not left the disk yet, and the hub keeps trying: {0}")]
     Unfinished(Arc<str>),
+}
+
+impl From<anyhow::Error> for WriteError {
+    fn from(error: anyhow::Error) -> WriteError {
+        WriteError::Unavailable(format!("{error:#}").into())
+    }
 }
 
 type Outcome = Result<Vec<Id>, WriteError>;
@@ -98,9 +119,11 @@ struct Committed {
     erasures: u64,
     /// How many commits have stirred anything.
     stirrings: u64,
+    commits: u64,
 }
 
 struct Shared {
+    folder: DiskPath,
     log: Log,
     history: History,
     committed: RwLock<Committed>,
@@ -112,7 +135,32 @@ struct Shared {
     stirred: Mutex<Stirred>,
     stirrings: watch::Sender<u64>,
     /// Why the latest attempt to finish erasures failed, if it did.
-    erasure_attempts: watch::Sender<Option<Arc<str>>>,
+    scrub_attempts: watch::Sender<Option<Arc<str>>>,
+    /// A thinning would spoil a snapshot, so each waits for the other.
+    undisturbed: Arc<tokio::sync::RwLock<()>>,
+}
+
+impl Shared {
+    /// Loads the checkpoint and replays the log's tail. Gives the last event of the checkpoint too.
+    fn load(folder: DiskPath) -> anyhow::Result<(Arc<Shared>, u64)> {
+        let replay::Loaded { log, history, graph, checkpoint_seq } =
+            replay::load(&folder, &mut |_, _| {})?;
+        let scrubs = erasure::pending(&log)?;
+        let shared = Shared {
+            folder,
+            log,
+            history,
+            last_seq: watch::Sender::new(graph.seq),
+            committed: RwLock::new(Committed { graph, scrubs, ..Committed::default() }),
+            presences: Mutex::default(),
+            connector_names: RwLock::default(),
+            stirred: Mutex::default(),
+            stirrings: watch::Sender::new(0),
+            scrub_attempts: watch::Sender::new(None),
+            undisturbed: Arc::default(),
+        };
+        Ok((shared.into(), checkpoint_seq))
+    }
 }
 
 #[derive(Clone)]
@@ -124,31 +172,18 @@ pub struct Space {
 }
 
 impl Space {
-    /// Loads the checkpoint, replays the log's tail and starts the writer.
+    /// Brings the views up to date, and starts the writer.
     pub fn open(folder: &Path, commit_interval: Duration) -> anyhow::Result<Space> {
-        let loaded = replay::load(folder, &mut |_, _| {})?;
-        let last_ran = (loaded.graph.seq > 0).then_some(loaded.graph.recorded_at);
-        let scrubs = erasure::pending(&loaded.log)?;
-        let shared = Arc::new(Shared {
-            erasure_attempts: watch::Sender::new(None),
-            log: loaded.log,
-            history: loaded.history,
-            last_seq: watch::Sender::new(loaded.graph.seq),
-            committed: RwLock::new(Committed {
-                graph: loaded.graph,
-                scrubs,
-                ..Committed::default()
-            }),
-            stirred: Mutex::default(),
-            stirrings: watch::Sender::new(0),
-            presences: Mutex::default(),
-            connector_names: RwLock::default(),
-        });
-        let writer = Writer::new(shared.clone(), loaded.checkpoint_seq, commit_interval)?;
+        import::tidy(folder)?;
+        let (shared, checkpoint_seq) = Shared::load(DiskPath::real(folder))?;
+        let graph = shared.committed.read().graph.clone();
+        let last_ran = (graph.seq > 0).then_some(graph.recorded_at);
+        let keeper = Keeper::new(shared.clone(), checkpoint_seq);
+        let writer = Writer::new(shared.clone(), commit_interval)?;
         let (jobs, queue) = flume::bounded(QUEUED_JOBS_MAX);
         std::thread::Builder::new().name("writer".into()).spawn(move || {
             // A hub without its writer would look alive and store nothing. The log survives a crash.
-            if catch_unwind(AssertUnwindSafe(|| writer.run(&queue))).is_err() {
+            if catch_unwind(AssertUnwindSafe(|| writer.run(&queue, keeper))).is_err() {
                 std::process::abort();
             }
         })?;

@@ -175,7 +175,7 @@ impl Receipts {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::store::Commit;
+    use crate::store::{Commit, DiskPath};
 
     fn packet(number: u32) -> Receipt {
         Receipt::Packet { id: u64::from(number % 65_535 + 1), digest: number, flagged: true }
@@ -184,7 +184,7 @@ mod tests {
     #[test]
     fn only_the_latest_receipts_survive_and_their_rows_stay_bounded() {
         let folder = tempfile::tempdir().unwrap();
-        let log = Log::open(folder.path()).unwrap();
+        let log = Log::open(&DiskPath::real(folder.path())).unwrap();
         let mut receipts = Receipts::load(&log, "hall", Book::Packets).unwrap();
         for thousand in 0..100 {
             (0..1_000).for_each(|n| receipts.add(packet(thousand * 1_000 + n)));
@@ -201,8 +201,12 @@ mod tests {
     #[test]
     fn a_repeat_needs_the_flag_and_the_last_use_of_its_id() {
         let folder = tempfile::tempdir().unwrap();
-        let mut receipts =
-            Receipts::load(&Log::open(folder.path()).unwrap(), "hall", Book::Packets).unwrap();
+        let mut receipts = Receipts::load(
+            &Log::open(&DiskPath::real(folder.path())).unwrap(),
+            "hall",
+            Book::Packets,
+        )
+        .unwrap();
         let [on, off] = [1, 2].map(|digest| Receipt::Packet { id: 1, digest, flagged: true });
         receipts.add(on);
         receipts.add(off);

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use crate::graph::Graph;
 use crate::model::Event;
-use crate::store::{History, Log, Views, unless_damaged};
+use crate::store::{DiskPath, History, Log, Pause, Views};
 
 /// These bound both the history held in memory and the work of starting after a crash.
 const CHECKPOINT_EVENTS: u64 = 100_000;
@@ -27,26 +27,16 @@ pub struct Loaded {
     pub checkpoint_seq: u64,
 }
 
-pub fn log_folder(space: &Path) -> PathBuf {
-    space.join("log")
-}
-
-pub fn views_file(space: &Path) -> PathBuf {
-    space.join("views.redb")
-}
+pub const LOG: &str = "log";
+pub const VIEWS: &str = "views.redb";
+pub const SEARCH: &str = "search";
 
 pub fn search_folder(space: &Path) -> PathBuf {
-    space.join("search")
+    space.join(SEARCH)
 }
 
-pub fn load(space: &Path, progress: Progress) -> Result<Loaded> {
-    super::import::tidy(space)?;
-    unless_damaged(&log_folder(space), || catch_up(space, progress))
-}
-
-fn catch_up(space: &Path, progress: Progress) -> Result<Loaded> {
-    let log = Log::open(&log_folder(space))?;
-    let path = views_file(space);
+pub fn load(space: &DiskPath, progress: Progress) -> Result<Loaded> {
+    let (log, path) = (Log::open(&space.join(LOG))?, space.join(VIEWS));
     let (views, mut graph) = Views::open(&path).or_else(|error| {
         tracing::warn!("the views cannot be read, so they are being rebuilt: {error:#}");
         Views::discard(&path)?;
@@ -59,12 +49,34 @@ fn catch_up(space: &Path, progress: Progress) -> Result<Loaded> {
         history.append(events);
         if is_checkpoint_due(&graph, &history, checkpoint_seq) {
             history.freeze();
-            history.checkpoint(&graph)?;
+            // A hub on a full disk still has to start, and what is frozen waits for the next one.
+            history.checkpoint(&graph).ok();
             checkpoint_seq = graph.seq;
         }
         Ok(())
     })?;
     Ok(Loaded { log, history, graph, checkpoint_seq })
+}
+
+/// Derives the views again, as far as `graph`, at which history has been frozen.
+pub fn mend(log: &Log, history: &History, graph: &Graph, pause: Pause) -> Result<()> {
+    history.mend(|new| {
+        let (mut seq, mut saved_seq) = (0, 0);
+        while seq < graph.seq {
+            pause()?;
+            let mut events = log.read(seq, EVENTS_PER_READ)?;
+            seq = events.last().map_or(graph.seq, |last| last.seq);
+            events.retain(|event| event.seq <= graph.seq);
+            new.append(&events);
+            if seq - saved_seq >= CHECKPOINT_EVENTS || new.open_bytes() >= CHECKPOINT_BYTES {
+                new.freeze();
+                new.checkpoint(&Graph::default())?;
+                saved_seq = seq;
+            }
+        }
+        new.freeze();
+        new.checkpoint(graph)
+    })
 }
 
 /// A checkpoint is only ever taken of durable events, so a shorter log has lost some.
@@ -73,7 +85,7 @@ pub fn check_reach(log: &Log, checkpoint: &Graph) -> Result<()> {
     ensure!(
         last >= seen,
         "the log ends at event {last} but once reached {seen}; put its missing file back, \
-         or run `cairn rebuild` to go on without those events"
+         or run `cairn salvage` to go on without those events"
     );
     Ok(())
 }

@@ -1,13 +1,17 @@
 //! Tokens and sessions are operational state: no part of history, and in no export.
 
+use std::path::Path;
+
 use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::writer::Job;
+use super::job::Job;
+use super::replay::LOG;
 use super::{Space, WriteError};
 use crate::model::{Access, Control, Json, Role, Timestamp};
+use crate::store::{Commit, DiskPath, Log};
 
 pub(super) const PREFIX: &str = "token/";
 const SESSIONS: &str = "session/";
@@ -31,6 +35,12 @@ pub struct Session {
     /// The hash of the token that it stands for.
     pub token: String,
     pub began: Timestamp,
+}
+
+/// For a space whose hub is stopped.
+pub fn keep_token_in(space: &Path, hash: &str, token: &Token) -> Result<()> {
+    let state = [(format!("{PREFIX}{hash}"), Some(Json::of(token).text().into()))].into();
+    Log::open(&DiskPath::real(space).join(LOG))?.append(&Commit { events: &[], state: &state })
 }
 
 impl Space {

@@ -4,24 +4,28 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::replay::{self, Loaded, Progress, log_folder, search_folder, views_file};
-use super::{erasure, import};
+use super::replay::{self, LOG, Loaded, Progress, VIEWS, search_folder};
+use super::{erasure, import, salvage};
 use crate::graph::Graph;
-use crate::store::{Digests, History, Log, Views, remove_folder, unless_damaged};
+use crate::store::{Digests, DiskPath, History, Log, Views, remove_folder};
 
 const ADVICE: &str = "`cairn rebuild` derives the views again";
 
 /// Reads the whole log, replays it, and compares the outcome with the stored views.
 pub fn verify(space: &Path, progress: Progress) -> Result<u64> {
-    check_files(space)?;
+    let folder = checked(space)?;
     // Until then, the views and the log may rightly differ.
-    if !erasure::pending(&Log::open(&log_folder(space))?)?.is_empty() {
+    if !erasure::pending(&Log::open(&folder.join(LOG))?)?.is_empty() {
         remove_folder(&search_folder(space))?;
-        settle(replay::load(space, &mut |_, _| {})?)?;
+        settle(replay::load(&folder, &mut |_, _| {})?)?;
     }
-    let log = Log::open(&log_folder(space))?;
+    compare(&folder, progress)
+}
+
+pub(super) fn compare(space: &DiskPath, progress: Progress) -> Result<u64> {
+    let log = Log::open(&space.join(LOG))?;
     let unreadable = || format!("the views cannot be read ({ADVICE})");
-    let (views, stored) = Views::open(&views_file(space)).with_context(unreadable)?;
+    let (views, stored) = Views::open(&space.join(VIEWS)).with_context(unreadable)?;
     replay::check_reach(&log, &stored)?;
 
     // The views stop at their checkpoint. What follows it only has to be readable and in order.
@@ -40,9 +44,7 @@ pub fn verify(space: &Path, progress: Progress) -> Result<u64> {
         Ok(())
     })?;
     ensure!(graph == stored, "the stored graph differs from the log's; {ADVICE}");
-    let stored_digests =
-        unless_damaged(&views_file(space), || History::new(views).stored_digests())
-            .with_context(unreadable)?;
+    let stored_digests = History::new(views).stored_digests().with_context(unreadable)?;
     if let Some((entity, _)) = digests.difference(&stored_digests) {
         bail!("the stored history of entity {entity} differs from the log's; {ADVICE}");
     }
@@ -51,15 +53,19 @@ pub fn verify(space: &Path, progress: Progress) -> Result<u64> {
 
 /// Discards the views and derives them again. The log is only read, unless an erasure was cut short.
 pub fn rebuild(space: &Path, progress: Progress) -> Result<u64> {
-    check_files(space)?;
-    Views::discard(&views_file(space))?;
+    let folder = checked(space)?;
+    Views::discard(&folder.join(VIEWS))?;
     remove_folder(&search_folder(space))?;
-    settle(replay::load(space, progress)?)
+    settle(replay::load(&folder, progress)?)
 }
 
-fn check_files(space: &Path) -> Result<()> {
+/// Fails if any page of the log is damaged, with the events that are affected.
+fn checked(space: &Path) -> Result<DiskPath> {
     import::tidy(space)?;
-    Log::check_files(&log_folder(space))
+    let folder = DiskPath::real(space);
+    let Err(error) = Log::check_files(&folder.join(LOG)) else { return Ok(folder) };
+    let Ok(losses) = salvage::losses(&folder) else { return Err(error) };
+    bail!("{error:#}\nWhat cannot be read is {losses}. `cairn salvage` saves the rest.")
 }
 
 /// Writes a checkpoint, and finishes any erasure.
@@ -67,7 +73,7 @@ fn settle(Loaded { log, history, graph, .. }: Loaded) -> Result<u64> {
     history.freeze();
     match &erasure::pending(&log)?[..] {
         [] => history.checkpoint(&graph)?,
-        scrubs => erasure::finish((&log, &history, &graph), scrubs, &false.into())?,
+        scrubs => erasure::finish((&log, &history, &graph), scrubs, &|| Ok(()))?,
     }
     Ok(graph.seq)
 }

@@ -162,6 +162,9 @@ pub struct HistoryView {
     pub available: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unavailable_because: Option<Json>,
+    /// The statistics of an hour whose readings a retention rule has dropped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<Json>,
     /// What happened to the entity itself, an action, a rule or a fact, under the name of its event type.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change: Option<Json>,

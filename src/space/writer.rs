@@ -8,15 +8,15 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use flume::RecvTimeoutError;
 use foldhash::HashMap;
-use tokio::sync::oneshot;
 
 use super::allocator::Trimmer;
 use super::batch::Batch;
-use super::checkpointer::Checkpointer;
 use super::feed::{FeedState, Handover};
+use super::job::{Job, Order, Reply};
+use super::keeper::Keeper;
 use super::stirred::stirred_by;
-use super::{Lookout, Outcome, QUEUED_JOBS_MAX, Scene, Shared, WriteError, erasure, replay};
-use crate::graph::{Actor, Command, Draft, Link, Target};
+use super::{Lookout, Outcome, QUEUED_JOBS_MAX, Shared, WriteError, erasure, replay, retention};
+use crate::graph::{Command, Draft, Link, Target, Thinning};
 use crate::model::{Cause, Source, Text};
 
 const TICK: Duration = Duration::from_millis(500);
@@ -24,54 +24,7 @@ const TICK: Duration = Duration::from_millis(500);
 /// Last-heard times ride along with a commit this often. They never cause one.
 const PRESENCE_INTERVAL: Duration = Duration::from_secs(600);
 
-type Reply = oneshot::Sender<Outcome>;
-
-pub(super) struct Order {
-    pub command: Command,
-    pub source: Source,
-    pub cause: Cause,
-    pub actor: Option<Actor>,
-}
-
-pub(super) enum Job {
-    Execute {
-        order: Box<Order>,
-        epoch: Option<u64>,
-        reply: Reply,
-    },
-    Erase {
-        target: Target,
-        source: Source,
-        cause: Cause,
-        reply: Reply,
-    },
-    /// Sets an operational value, or deletes it.
-    Keep {
-        key: String,
-        value: Option<Vec<u8>>,
-        reply: Reply,
-    },
-    Lookout {
-        lookout: Option<Box<dyn Lookout>>,
-        reply: Reply,
-    },
-    Feed {
-        feed: Arc<FeedState>,
-        handover: Handover,
-        reply: Reply,
-    },
-    Link {
-        connector: Text,
-        link: Link,
-        reply: Reply,
-    },
-    ForgetAvailability {
-        connector: Text,
-        reply: Reply,
-    },
-    Look(oneshot::Sender<Scene>),
-    Stop(Reply),
-}
+const PROBE_BYTES: u64 = 1 << 20;
 
 /// A decided job whose answer waits for the commit.
 struct Waiting {
@@ -94,15 +47,10 @@ pub(super) struct Writer {
     last_tick: Instant,
     presences_saved: Instant,
     trimmer: Trimmer,
-    checkpointer: Checkpointer,
 }
 
 impl Writer {
-    pub fn new(
-        shared: Arc<Shared>,
-        checkpoint_seq: u64,
-        commit_interval: Duration,
-    ) -> Result<Writer> {
+    pub fn new(shared: Arc<Shared>, commit_interval: Duration) -> Result<Writer> {
         let now = Instant::now();
         let mut writer = Writer {
             batch: Batch::new(shared.clone()),
@@ -117,7 +65,6 @@ impl Writer {
             last_tick: now,
             presences_saved: now,
             trimmer: Trimmer::default(),
-            checkpointer: Checkpointer::new(checkpoint_seq),
         };
         // The counts saved at a clean stop are good for one start: a crash would leave them stale.
         if writer.batch.load_presences()? {
@@ -132,7 +79,7 @@ impl Writer {
         Ok(writer)
     }
 
-    pub fn run(mut self, queue: &flume::Receiver<Job>) {
+    pub fn run(mut self, queue: &flume::Receiver<Job>, mut keeper: Keeper) {
         loop {
             let next_tick = self.last_tick + TICK;
             let wake =
@@ -143,9 +90,7 @@ impl Writer {
             };
             for job in first.into_iter().chain(queue.try_iter().take(QUEUED_JOBS_MAX)) {
                 if let Job::Stop(reply) = job {
-                    reply
-                        .send(self.stop().map(|()| Vec::new()).map_err(|it| unavailable(&it)))
-                        .ok();
+                    reply.send(self.stop(&mut keeper).map(|()| Vec::new())).ok();
                     return;
                 }
                 self.decide(job);
@@ -157,10 +102,13 @@ impl Writer {
                 self.tick();
             }
             self.settle();
+            if self.broken.is_none() {
+                keeper.attend();
+            }
         }
     }
 
-    fn decide(&mut self, job: Job) {
+    pub fn decide(&mut self, job: Job) {
         let (reply, feed, decided) = match job {
             Job::Execute { epoch: Some(epoch), reply, .. }
                 if epoch != self.shared.committed.read().epoch =>
@@ -182,6 +130,7 @@ impl Writer {
             Job::Erase { target, source, cause, reply } => {
                 (reply, None, self.if_working(|writer| writer.erase(&target, source, cause)))
             }
+            Job::Thin { thinning, reply } => (reply, None, self.if_working(|it| it.thin(thinning))),
             Job::Keep { key, value, reply } => {
                 (reply, None, self.if_working(|it| it.keep(key, value)))
             }
@@ -214,7 +163,7 @@ impl Writer {
         }
         step(self).unwrap_or_else(|error| {
             self.fail(&error);
-            Err(unavailable(&error))
+            Err(error.into())
         })
     }
 
@@ -246,6 +195,14 @@ impl Writer {
         Ok(Ok(Vec::new()))
     }
 
+    fn thin(&mut self, thinning: Thinning) -> Result<Outcome> {
+        let (source, cause) = retention::stamp();
+        let scrub = self.batch.decide(source.into(), cause, |draft| draft.thin(thinning));
+        self.batch.begin_scrub(scrub);
+        self.urgent = true;
+        Ok(Ok(Vec::new()))
+    }
+
     fn keep(&mut self, key: String, value: Option<Vec<u8>>) -> Result<Outcome> {
         self.batch.state.insert(key, value);
         (self.batch.has_durable_state, self.urgent) = (true, true);
@@ -273,13 +230,14 @@ impl Writer {
         })
     }
 
-    fn tick(&mut self) {
+    pub fn tick(&mut self) {
         // Time spent stalled or suspended was not spent listening, so it is not silence.
         let elapsed = self.last_tick.elapsed().min(4 * TICK);
         self.last_tick = Instant::now();
         if self.broken.is_some() {
             return self.recover();
         }
+        self.probe();
         if !self.batch.needs_commit() {
             self.trimmer.tick(self.batch.graph.seq);
         }
@@ -293,8 +251,15 @@ impl Writer {
         });
     }
 
+    /// Has a commit made once the disk has room, so that its fault clears even if nobody writes.
+    fn probe(&mut self) {
+        let has_room = || self.shared.folder.free_bytes().is_ok_and(|free| free >= PROBE_BYTES);
+        let has_failed = self.shared.committed.read().storage_error.is_some();
+        self.batch.has_durable_state |= has_failed && has_room();
+    }
+
     /// Commits if it is time to, and answers the jobs that then rely on nothing pending.
-    fn settle(&mut self) {
+    pub fn settle(&mut self) {
         self.batch.show(&mut self.lookout);
         let urgent = std::mem::take(&mut self.urgent) || self.batch.is_full();
         if self.batch.needs_commit() {
@@ -311,9 +276,6 @@ impl Writer {
                 feed.failed.store(true, Relaxed);
             }
             reply.send(outcome).ok();
-        }
-        if self.broken.is_none() {
-            self.checkpointer.attend(&self.shared, &self.batch.graph);
         }
     }
 
@@ -369,23 +331,17 @@ impl Writer {
         self.batch.load_presences().map(drop)
     }
 
-    fn stop(&mut self) -> Result<()> {
-        self.checkpointer.interrupt();
-        self.batch.save_presences(true)?;
-        (self.batch.has_durable_state, self.urgent) = (true, true);
-        self.settle();
-        if self.batch.graph.seq > self.checkpointer.seq {
-            self.checkpointer.start(&self.shared, &self.batch.graph);
+    pub fn stop(&mut self, keeper: &mut Keeper) -> Result<(), WriteError> {
+        if self.broken.is_none() {
+            self.batch.save_presences(true)?;
+            (self.batch.has_durable_state, self.urgent) = (true, true);
         }
-        self.checkpointer.finish();
-        self.shared.erasure_attempts.send_replace(Some("the hub is stopping".into()));
-        self.shared.history.close();
+        self.settle();
+        keeper.stop();
+        self.shared.scrub_attempts.send_replace(Some("the hub is stopping".into()));
+        self.shared.history.views.close();
         self.shared.log.close();
         let error = self.shared.committed.read().storage_error.clone();
-        error.map_or(Ok(()), |error| Err(anyhow::anyhow!(error)))
+        error.map_or(Ok(()), |error| Err(WriteError::Unavailable(error)))
     }
-}
-
-fn unavailable(error: &anyhow::Error) -> WriteError {
-    WriteError::Unavailable(format!("{error:#}").into())
 }

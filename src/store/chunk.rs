@@ -62,15 +62,27 @@ impl Chunk {
 
     pub fn push(&mut self, event: &Event, value: &str) {
         let Event { seq, recorded_at, valid_at, .. } = *event;
-        let (steps, age) =
-            ((seq - self.last.0, recorded_at.0 - self.last.1.0), recorded_at.0 - valid_at.0);
-        let stored: Stored = (steps.0, steps.1, age, event.change.flags().0, value);
-        postcard::to_io(&stored, &mut self.bytes).expect("a Vec takes any bytes");
+        let row = Row { seq, valid_at, recorded_at, flags: event.change.flags(), value };
+        put(&mut self.bytes, &mut self.last, &row);
         self.span.earliest = self.span.earliest.min(valid_at);
         self.span.latest = self.span.latest.max(valid_at);
         self.rows += 1;
-        self.last = (seq, recorded_at);
     }
+}
+
+/// Some of a chunk's rows, as a chunk with the same span.
+pub fn pack(span: &Span, rows: &[Row<&str>]) -> Vec<u8> {
+    let (mut bytes, mut last) = (Vec::new(), (span.first_seq, span.first_recorded));
+    rows.iter().for_each(|row| put(&mut bytes, &mut last, row));
+    bytes
+}
+
+fn put(bytes: &mut Vec<u8>, last: &mut (u64, Timestamp), row: &Row<&str>) {
+    let Row { seq, valid_at, recorded_at, flags, value } = *row;
+    let age = recorded_at.0 - valid_at.0;
+    let stored: Stored = (seq - last.0, recorded_at.0 - last.1.0, age, flags.0, value);
+    postcard::to_io(&stored, bytes).expect("a Vec takes any bytes");
+    *last = (seq, recorded_at);
 }
 
 pub fn rows<'a>(span: &Span, mut bytes: &'a [u8]) -> Result<Vec<Row<&'a str>>> {

@@ -2,14 +2,16 @@
 
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 
+use super::disk::unless_absent;
+
 /// Raised whenever a release stores something that the one before could not read.
-const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 1;
 
 pub const DEFAULT_SPACE: &str = "default";
 
@@ -154,7 +156,7 @@ fn make_private(path: &Path) -> io::Result<()> {
 /// Replaces a file whole, durably, with one that only its owner can read.
 pub fn write_private(path: &Path, text: &str) -> io::Result<()> {
     let draft = path.with_extension("new");
-    remove_if_present(&draft)?;
+    unless_absent(fs::remove_file(&draft))?;
     let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&draft)?;
     file.write_all(text.as_bytes())?;
     file.sync_all()?;
@@ -172,9 +174,10 @@ pub(super) fn sync_parent(path: &Path) -> io::Result<()> {
     File::open(parent.unwrap_or(Path::new(".")))?.sync_all()
 }
 
-pub(super) fn remove_if_present(path: &Path) -> io::Result<()> {
-    match fs::remove_file(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        outcome => outcome,
-    }
+/// What a file, or all in a folder, takes on the disk. What cannot be read counts for nothing.
+pub fn bytes_taken(path: &Path) -> u64 {
+    let Ok(found) = path.symlink_metadata() else { return 0 };
+    let entries = found.is_dir().then(|| fs::read_dir(path).ok()).flatten();
+    let within = entries.into_iter().flatten().flatten().map(|entry| bytes_taken(&entry.path()));
+    found.blocks() * 512 + within.sum::<u64>()
 }

@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use anyhow::Result;
 use foldhash::HashMap;
@@ -67,17 +66,14 @@ struct Recent {
 }
 
 pub struct History {
-    views: Views,
+    /// Has what has been checkpointed.
+    pub views: Views,
     recent: RwLock<Recent>,
 }
 
 impl History {
     pub fn new(views: Views) -> History {
         History { views, recent: RwLock::default() }
-    }
-
-    pub fn close(&self) {
-        self.views.close();
     }
 
     pub fn append(&self, events: &[Event]) {
@@ -119,9 +115,12 @@ impl History {
         Ok(())
     }
 
-    /// Takes entities out of what has been checkpointed, and out of the bytes of its file.
-    pub fn purge(&self, is_erased: &dyn Fn(Id) -> bool, stop: &AtomicBool) -> Result<()> {
-        self.views.purge(is_erased, stop)
+    /// Takes the place of the file with one that `fill` has written, up to all that is frozen.
+    pub fn mend(&self, fill: impl FnOnce(&History) -> Result<()>) -> Result<()> {
+        let frozen = self.recent.read().frozen.len();
+        self.views.replace(|draft| fill(&History::new(draft)))?;
+        self.recent.write().frozen.drain(..frozen);
+        Ok(())
     }
 
     /// The row in force at a time.
@@ -175,6 +174,30 @@ impl History {
         Ok(chunks)
     }
 
+    /// How many rows each entity has, and their size before compression.
+    pub fn sizes(&self) -> Result<HashMap<Id, (u64, u64)>> {
+        let mut sizes = HashMap::<Id, (u64, u64)>::default();
+        let mut add = |(entity, _): Timeline, span: &Span, bytes: &[u8]| {
+            let (rows, size) = sizes.entry(entity).or_default();
+            *rows += chunk::rows(span, bytes)?.len() as u64;
+            *size += bytes.len() as u64;
+            Ok(())
+        };
+        self.views.each_chunk(&mut add)?;
+        let recent = self.recent.read();
+        for (timeline, chunks) in recent.frozen.iter().flat_map(|it| it.iter()).chain(&recent.open)
+        {
+            chunks.iter().try_for_each(|chunk| add(*timeline, &chunk.span, &chunk.bytes))?;
+        }
+        Ok(sizes)
+    }
+
+    /// The first event that has a row on a timeline, or an earlier one.
+    pub fn first_seq(&self, timeline: Timeline) -> Result<Option<u64>> {
+        let chunks = self.chunks(timeline, &Window::until(AsOf::OPEN_ENDED))?;
+        Ok(chunks.iter().map(|(span, _)| span.first_seq).min())
+    }
+
     /// Digests of the rows in the views file.
     pub fn stored_digests(&self) -> Result<Digests> {
         let mut digests = Digests::default();
@@ -217,6 +240,7 @@ mod tests {
 
     use super::*;
     use crate::model::{Cause, Change, Flags, Source, State, Track};
+    use crate::store::DiskPath;
 
     fn event(seq: u64, valid_at: i64) -> Event {
         Event {
@@ -240,7 +264,7 @@ mod tests {
             (newest_first, limit) in (any::<bool>(), 1..15_usize),
         ) {
             let folder = tempfile::tempdir().unwrap();
-            let history = History::new(Views::open(&folder.path().join("views")).unwrap().0);
+            let history = History::new(Views::open(&DiskPath::real(folder.path()).join("views")).unwrap().0);
             let mut all: Vec<Position> = Vec::new();
             for (times, fate) in runs {
                 for time in times {

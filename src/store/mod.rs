@@ -1,12 +1,11 @@
 //! Everything on disk: the data folder, the log, and the views that are derived from it.
 
-mod block;
 mod chunk;
+mod disk;
 mod file;
 mod folder;
 mod history;
 mod log;
-mod rewrite;
 mod views;
 
 use std::io;
@@ -15,13 +14,19 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use chunk::Row;
-pub use file::unless_damaged;
+#[cfg(test)]
+pub use disk::Disk;
+pub use disk::DiskPath;
 pub use folder::{
-    DEFAULT_SPACE, DataFolder, check_space_name, remove_folder, rename_durably, write_private,
+    DEFAULT_SPACE, DataFolder, FORMAT, bytes_taken, check_space_name, remove_folder,
+    rename_durably, write_private,
 };
 pub use history::{Digests, History, Position, Window};
-pub use log::{Commit, Log, StateChanges};
+pub use log::{Block, Commit, FILE_BYTES_TO_SEAL, Found, Log, Remains, State, StateChanges};
 pub use views::Views;
+
+/// Long work calls this between its steps, with no lock held. An error ends the work.
+pub type Pause<'a> = &'a dyn Fn() -> anyhow::Result<()>;
 
 /// JSON in a checksummed zstd frame.
 pub fn pack(value: &impl Serialize) -> io::Result<Vec<u8>> {

@@ -85,6 +85,9 @@ pub fn page(visit: &Visit, current: Tab, title: &str, content: Markup) -> Html<S
                 @if let Some(error) = visit.reader.storage_error() {
                     p.notice.bad role="alert" { "Changes cannot be stored: " (error) }
                 }
+                @if let Some(damage) = visit.reader.log_damage() {
+                    p.notice.bad role="alert" { "Run " code { "cairn verify" } ", as " (damage) }
+                }
                 (content)
             }
         }

@@ -77,10 +77,10 @@ fn a_name_that_a_device_shares_with_its_entities_means_the_one_that_fits() {
     run(hub, "remove|binary_sensor:Lamp Battery");
     assert_has(run(hub, "remove|Lamp"), "Removed Lamp and its entities");
     assert_eq!(hub.keys("forgotten"), "bulbfirmwarelevellow");
-    run(hub, "restore|Lamp");
+    run(hub, "unforget|Lamp");
     assert_eq!(hub.keys("forgotten"), "low");
     run(hub, "remove|light:Lamp");
-    run(hub, "restore|Lamp");
+    run(hub, "unforget|Lamp");
     assert_eq!(hub.keys("forgotten"), "low");
     assert_eq!(home.commands(), ["bulb/set ON", "firmware/set GO"]);
 
@@ -99,7 +99,7 @@ fn it_manages_places_helpers_and_facts() {
     assert_has(run(&hub, "entities|--floor|Upstairs"), "Desk plug");
     run(&hub, "remove|Office");
     assert_eq!(run(&hub, "entities|--floor|Upstairs"), "No entity matches.");
-    run(&hub, "restore|Office");
+    run(&hub, "unforget|Office");
 
     run(&hub, "helpers|add|number|Offset|--min|-5|--max|5|--area|Office");
     assert_eq!(run(&hub, "act|Offset|set_value|-2.5"), "Offset: -2.5");

@@ -335,7 +335,7 @@ fn a_forgotten_entity_stays_hidden_when_it_is_announced_again() {
     home.hub.post(&format!("{}/forget", route(&sensor)), json!({}));
     assert_eq!(home.add("sensor", "nosy", json!({ "name": "Again" })), Value::Null);
     home.say("nosy", 1);
-    home.hub.run(&["restore", id(&sensor)]).unwrap();
+    home.hub.run(&["unforget", id(&sensor)]).unwrap();
     home.say("nosy", 2);
     assert_eq!(home.hub.states(&sensor), json!([2]));
 }

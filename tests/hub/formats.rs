@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use crate::rig::access::files_under;
 use crate::rig::{Answer, Hub, Mosquitto, SECRET, Web, assert_has, until};
 
 /// Later releases may add fields, and must keep all that were there.
@@ -26,17 +27,23 @@ fn is_addition(item: &Value) -> bool {
     item["source"]["process"] == "space" || item["type"] == "fact"
 }
 
+fn fixtures() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures")
+}
+
 fn read(fixture: &str, name: &str) -> Vec<u8> {
-    fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(fixture).join(name))
-        .unwrap()
+    fs::read(fixtures().join(fixture).join(name)).unwrap()
 }
 
 fn open(fixture: &str, connector: (&str, String)) -> Hub {
     let mut hub = Hub::prepare("", &[connector]);
-    let (folder, packed) = (hub.path("data/spaces/default/log"), read(fixture, "log.redb.zst"));
+    let folder = hub.path("data/spaces/default/log");
     fs::create_dir_all(&folder).unwrap();
     fs::write(hub.path("data/format"), "1\n").unwrap();
-    fs::write(folder.join("0000000000000001.redb"), zstd::decode_all(&*packed).unwrap()).unwrap();
+    for packed in files_under(&fixtures().join(fixture).join("log")) {
+        let bytes = zstd::decode_all(&*fs::read(&packed).unwrap()).unwrap();
+        fs::write(folder.join(packed.file_stem().unwrap()), bytes).unwrap();
+    }
     hub.start();
     hub
 }
@@ -115,4 +122,31 @@ fn format_1_opens_with_its_firings_notifications_calendar_and_unsent_changes() {
     assert!(own.iter().all(|kind| types.contains(*kind)));
     until("the backlog", || receiver.asked().len() == 3);
     assert_has(&receiver.asked()[1].body, "Guests: on");
+}
+
+#[test]
+fn format_1_opens_with_its_summaries_and_losses_and_from_its_backup() {
+    let (fixture, connector) = ("format-1-upkeep", ("idle", crate::rig::access::lamps()));
+    compare(&open(fixture, connector.clone()), fixture);
+    let (mut restored, backup) =
+        (Hub::prepare("", &[connector]), fixtures().join(fixture).join("backup.tar.zst"));
+    restored.run(&["restore", backup.to_str().unwrap()]).unwrap();
+    restored.start();
+    compare(&restored, fixture);
+}
+
+#[test]
+fn every_type_of_event_is_in_some_fixture() {
+    let hub = Hub::with(&[]);
+    let export = hub.export().replace("\"created\"", "\"no_such_type\"");
+    let refusal = hub.call("POST", "/import", export).json()["detail"].to_string();
+    let all = Vec::from_iter(
+        refusal.split_once("expected one of").unwrap().1.split('`').skip(1).step_by(2),
+    );
+    let answers = files_under(&fixtures()).into_iter().filter(|it| it.ends_with("answers.json"));
+    let answers =
+        answers.map(|path| serde_json::from_slice::<Value>(&fs::read(path).unwrap()).unwrap());
+    let events = Vec::from_iter(answers.flat_map(|it| it["/events"].as_array().unwrap().clone()));
+    let missing = all.iter().filter(|kind| events.iter().all(|event| event["type"] != **kind));
+    assert_eq!((Vec::from_iter(missing), all.len() > 40), (vec![], true));
 }

@@ -11,6 +11,8 @@ mod devices;
 mod drafts;
 mod ear;
 mod fields;
+#[cfg(test)]
+mod fuzz;
 mod heard;
 mod home_assistant;
 mod homie;

@@ -129,7 +129,11 @@ impl FactMapping {
         optional(match self {
             FactMapping::Value(template) => template.value(scope).and_then(|value| {
                 let values = one_or_many(value)?.into_iter().filter(is_something);
-                values.map(|value| to_json(&value, scope).map(Target::Value)).collect()
+                let values = values.map(|value| to_json(&value, scope));
+                // What is undefined becomes null too, and that would be read back as no value.
+                let values =
+                    values.filter(|json| !json.as_ref().is_ok_and(|it| it.text() == "null"));
+                values.map(|json| json.map(Target::Value)).collect()
             }),
             FactMapping::Link(link) => link.read(scope),
         })

@@ -1,5 +1,7 @@
 //! Webhooks: checking who sent one, storing it once, and what to answer.
 
+#[cfg(test)]
+mod fuzz;
 pub(super) mod standard;
 mod verify;
 

@@ -25,12 +25,16 @@ pub enum Target {
     /// By its conversation, and the id that it was given.
     Turn(Text, Text),
     Document(Id),
+    /// Entities that were archived before a time, of one connector or any.
+    Archived(Timestamp, Option<Text>),
 }
 
 /// The entities, facts, suggestions, conversations, turns and documents that go.
 #[derive(Default)]
 pub struct Doom {
     pub items: BTreeSet<Id>,
+    /// It is for room and not for privacy, so their names may stay in other text.
+    is_tidying: bool,
 }
 
 impl Doom {
@@ -49,6 +53,9 @@ impl Doom {
 
     /// The names, keys and addresses by which other text could still speak of its entities.
     pub fn words(&self, graph: &Graph) -> BTreeSet<Text> {
+        if self.is_tidying {
+            return BTreeSet::new();
+        }
         let named = self.entities(graph).filter(|entity| !graph.is_own_contact(entity.id));
         let names = named.flat_map(|it| it.own_name.iter().chain([&it.description.name]));
         let keys =
@@ -72,6 +79,7 @@ impl Graph {
             let orphans = self.known_only_from(id, &doom);
             self.spread(&mut doom, orphans);
         }
+        doom.is_tidying = matches!(target, Target::Archived(..));
         let turns = self.turns_behind(&doom);
         doom.items.extend(turns);
         Ok(doom)
@@ -116,6 +124,7 @@ impl Graph {
                 let turn = found.and_then(|it| Some(vec![it.turns[it.position_of_key(key)?].id]));
                 return turn.ok_or_else(|| Refusal::NotFound(format!("there is no turn {key:?}")));
             }
+            Target::Archived(before, ref of) => return Ok(self.purgeable(before, of.as_ref())),
             Target::AllMemories => return Ok(self.all_memories()),
             Target::Conversation(ref id) => return self.all_from(id),
         };
@@ -176,7 +185,7 @@ impl Graph {
     }
 
     /// A device takes its entities along, as it does when it is forgotten.
-    fn parts_of(&self, device: &Entity) -> impl Iterator<Item = Id> {
+    pub(super) fn parts_of(&self, device: &Entity) -> impl Iterator<Item = Id> {
         let facts = self.facts_pointing_at(device.id).filter(|_| device.kind() == DEVICE);
         let is_in = |part: &Id| {
             self.placement(*part, AsOf::OPEN_ENDED, &|_| true).device == Some(device.id)

@@ -3,13 +3,16 @@
 //! Invariant: replaying a scrubbed log gives the graph that applying its `Erased` event gave.
 
 mod doom;
+mod purge;
 mod scrub;
+mod thinning;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use doom::{Doom, Target};
 pub use scrub::{Scrub, Scrubber};
+pub use thinning::{Cut, Thinning};
 
 use super::{Draft, Graph, Refusal};
 use crate::model::{Change, Id, Notice, Source};

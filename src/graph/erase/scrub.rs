@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Doom, ERASED, Target, is_about};
+use super::{Doom, ERASED, Target, Thinning, is_about};
 use crate::graph::{Graph, device_keys, handle};
 use crate::model::{Cause, Change, Event, Id, Part, Source, Text, Timestamp, Track};
 
 /// An erasure that has not reached all of the disk. It names keys, so it is no part of the log,
 /// and goes with the last file that is replaced.
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Debug, Default, Deserialize, Serialize)]
 pub struct Scrub {
-    /// The `Erased` event.
+    /// The `Erased` event, or the `Thinned` one.
     pub seq: u64,
     pub items: BTreeSet<Id>,
     /// What its entities were to each connector.
@@ -21,6 +21,9 @@ pub struct Scrub {
     pub words: BTreeSet<Text>,
     /// One that is erased, and that no source may go on naming.
     pub conversation: Option<Text>,
+    /// With this, it is a retention rule's, and has nothing else.
+    #[serde(default)]
+    pub thinning: Option<Thinning>,
 }
 
 impl Scrub {
@@ -41,7 +44,8 @@ impl Scrub {
             Target::Conversation(id) => Some(id.clone()),
             _ => None,
         };
-        Scrub { seq: 0, items: doom.items.clone(), parts, words: doom.words(graph), conversation }
+        let (items, words) = (doom.items.clone(), doom.words(graph));
+        Scrub { items, parts, words, conversation, ..Scrub::default() }
     }
 
     pub(super) fn is_named_by(&self, source: &Source) -> bool {
@@ -51,7 +55,8 @@ impl Scrub {
     /// No earlier event is affected. A key can have gone offline before its entity was made.
     pub fn first_seq(&self) -> u64 {
         let is_bounded = self.parts.is_empty() && self.conversation.is_none();
-        self.items.first().filter(|_| is_bounded).map_or(0, |first| first.seq())
+        let erased = self.items.first().filter(|_| is_bounded).map_or(0, |first| first.seq());
+        self.thinning.as_ref().map_or(erased, |thinning| thinning.first_seq)
     }
 
     /// The connectors that fed its entities.
@@ -74,9 +79,18 @@ pub struct Scrubber<'a> {
 }
 
 impl Scrubber<'_> {
+    /// Whether it could change any event from `first` to `last`.
+    pub fn reaches(&self, first: u64, last: u64) -> bool {
+        last >= self.scrub.first_seq() && first < self.scrub.seq
+    }
+
     /// Tells whether it changed anything.
     pub fn clean(&mut self, events: &mut Vec<Event>) -> bool {
         let (before, mut is_blanked) = (events.len(), false);
+        if let Some(thinning) = &self.scrub.thinning {
+            events.retain(|event| !thinning.takes_event(event));
+            return events.len() < before;
+        }
         events.retain_mut(|event| {
             let stays = event.seq >= self.scrub.seq || !self.goes(event);
             if !stays {

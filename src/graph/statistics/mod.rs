@@ -5,6 +5,7 @@ mod meter;
 mod outlook;
 mod pace;
 mod scale;
+mod sums;
 #[cfg(test)]
 mod tests;
 
@@ -19,11 +20,9 @@ pub use meter::Reading;
 pub use outlook::{DIP_MAX, LOOK_AHEAD};
 pub use scale::Scale;
 
-use crate::model::{Number, Timestamp};
+use crate::model::{Number, Summary, Timestamp};
 use meter::{Meter, Step};
-
-/// How many more decimal places a mean has than the least and greatest values.
-const MEAN_EXTRA_PLACES: u32 = 9;
+use sums::Sums;
 
 /// The figures of one stretch of time. They are null if no number held in it.
 #[derive(Debug, Deserialize, PartialEq, Serialize, ToSchema)]
@@ -60,6 +59,8 @@ pub struct Statistics {
     open: usize,
     /// The value in force, and since when.
     held: Option<(Timestamp, Decimal)>,
+    /// Summaries stand for the readings before this.
+    summarised: Timestamp,
 }
 
 impl Statistics {
@@ -67,14 +68,25 @@ impl Statistics {
     pub fn new(scale: Scale, spans: &[(Timestamp, Timestamp)]) -> Statistics {
         let sums = spans.iter().map(|&(start, end)| Sums::new(start, end, scale)).collect();
         let (meter, turn) = (Meter::new(scale), Timestamp::MIN..=Timestamp::MAX);
-        Statistics { scale, meter, turn, is_new: false, sums, open: 0, held: None }
+        let summarised = Timestamp::MIN;
+        Statistics { scale, meter, turn, is_new: false, sums, open: 0, held: None, summarised }
+    }
+
+    /// These come in order, and before any reading. Each counts whole in the span where it starts.
+    pub fn push_summary(&mut self, start: Timestamp, summary: &Summary) {
+        self.hold_until(start);
+        if let Some(sums) = self.sums.get_mut(self.open).filter(|sums| sums.start <= start) {
+            sums.take_summary(summary);
+        }
+        self.summarised = start.plus(Summary::LENGTH);
+        self.held = summary.last.as_ref().and_then(Number::decimal).map(|it| (self.summarised, it));
     }
 
     /// The readings that follow are another device's, so the step to them is no use. Its turn
     /// begins where the last one's ended.
     pub fn change_device(&mut self, turn: RangeInclusive<Timestamp>) {
         self.settle(None);
-        self.is_new = *turn.start() > Timestamp::MIN;
+        self.is_new = *turn.start() > self.summarised;
         (self.meter, self.turn) = (Meter::new(self.scale), turn);
     }
 
@@ -85,15 +97,25 @@ impl Statistics {
     }
 
     /// The last value holds until `now`.
-    pub fn finish(mut self, now: Timestamp) -> Vec<Bucket> {
+    pub fn finish(self, now: Timestamp) -> Vec<Bucket> {
+        self.close(now).iter().map(Sums::bucket).collect()
+    }
+
+    /// One for each span that has a reading, by its start.
+    pub fn summaries(self, now: Timestamp) -> impl Iterator<Item = (Timestamp, Summary)> {
+        let with_readings = self.close(now).into_iter().filter(|sums| sums.readings > 0);
+        with_readings.map(|sums| (sums.start, sums.summary()))
+    }
+
+    fn close(mut self, now: Timestamp) -> Vec<Sums> {
         self.settle(None);
         self.hold_until(now);
-        self.sums.iter().map(Sums::bucket).collect()
+        self.sums
     }
 
     fn settle(&mut self, horizon: Option<Timestamp>) {
         while let Some(step) = self.meter.settle(horizon) {
-            if self.turn.contains(&step.at) {
+            if self.turn.contains(&step.at) && step.at >= self.summarised {
                 self.take(&step);
             }
         }
@@ -120,74 +142,4 @@ impl Statistics {
             self.open += 1;
         }
     }
-}
-
-/// A bucket being added up. A sum that outgrows a decimal becomes None.
-#[derive(Default)]
-struct Sums {
-    start: Timestamp,
-    end: Timestamp,
-    range: Option<(Decimal, Decimal)>,
-    seconds: Decimal,
-    value_seconds: Option<Decimal>,
-    increase: Option<Decimal>,
-    resets: u64,
-    false_readings: u64,
-    replaced: bool,
-}
-
-impl Sums {
-    fn new(start: Timestamp, end: Timestamp, scale: Scale) -> Sums {
-        let increase = (scale != Scale::Gauge).then_some(Decimal::ZERO);
-        Sums { start, end, value_seconds: Some(Decimal::ZERO), increase, ..Sums::default() }
-    }
-
-    fn take(&mut self, step: &Step) {
-        self.resets += u64::from(step.is_reset);
-        self.false_readings += u64::from(step.is_false);
-        if let Some(value) = step.value {
-            self.see(value);
-            self.increase = add(self.increase, step.used);
-        }
-    }
-
-    fn see(&mut self, value: Decimal) {
-        let (min, max) = self.range.unwrap_or((value, value));
-        self.range = Some((min.min(value), max.max(value)));
-    }
-
-    fn hold(&mut self, value: Decimal, since: Timestamp, until: Timestamp) {
-        let micros = until.min(self.end).0 - since.max(self.start).0;
-        if micros > 0 {
-            let seconds = Decimal::new(micros, 6);
-            self.see(value);
-            self.seconds += seconds;
-            self.value_seconds = add(self.value_seconds, value.checked_mul(seconds));
-        }
-    }
-
-    fn mean(&self) -> Option<Decimal> {
-        let (min, max) = self.range?;
-        let mean = self.value_seconds?.checked_div(self.seconds)?;
-        Some(mean.round_dp(min.scale().max(max.scale()) + MEAN_EXTRA_PLACES).clamp(min, max))
-    }
-
-    fn bucket(&self) -> Bucket {
-        Bucket {
-            start: self.start,
-            end: self.end,
-            min: self.range.map(|(min, _)| min.into()),
-            max: self.range.map(|(_, max)| max.into()),
-            mean: self.mean().map(Number::from),
-            increase: self.range.and(self.increase).map(Number::from),
-            covered_seconds: self.seconds.into(),
-            resets: self.resets,
-            false_readings: self.false_readings,
-            replaced: self.replaced,
-        }
-    }
-}
-
-fn add(sum: Option<Decimal>, more: Option<Decimal>) -> Option<Decimal> {
-    sum?.checked_add(more?)
 }

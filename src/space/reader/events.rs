@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::Reader;
-use crate::model::{Event, Id, Json};
+use crate::model::{Event, Id, Json, Timestamp};
 use crate::space::EventView;
 
 const EVENTS_PER_READ: usize = 1_024;
@@ -50,6 +50,21 @@ impl Reader {
             let is_wanted = |it: &Event| rest.binary_search_by_key(&it.seq, |id| id.seq()).is_ok();
             found.extend(events.into_iter().filter(is_wanted));
             rest = &rest[rest.partition_point(|id| id.seq() <= read_to)..];
+        }
+        Ok(found)
+    }
+
+    /// The last event that was recorded before a time.
+    pub(super) fn last_before(&self, time: Timestamp) -> Result<Option<Event>> {
+        let (mut found, mut after, mut beyond) = (None, 0, self.seq());
+        while after < beyond {
+            let middle = after.midpoint(beyond);
+            match self.events_after(middle, 1)?.pop() {
+                Some(event) if event.recorded_at < time => {
+                    (after, found) = (event.seq, Some(event))
+                }
+                _ => beyond = middle,
+            }
         }
         Ok(found)
     }

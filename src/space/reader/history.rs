@@ -137,6 +137,7 @@ fn history_item(track: Track, row: Row) -> HistoryView {
         attributes: on(Track::Attributes),
         available: on(Track::Availability).map(|absences| absences.text() == "[]"),
         unavailable_because: on(Track::Availability),
+        summary: on(Track::Summary),
         change: [Track::Entity, Track::Action, Track::Rule, Track::Fact].into_iter().find_map(on),
         fact: None,
     }

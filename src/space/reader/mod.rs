@@ -19,8 +19,10 @@ mod past;
 mod recalled;
 mod records;
 mod replacement;
+mod retention;
 mod rules;
 mod statistics;
+mod storage;
 mod suggestions;
 mod turns;
 mod wording;
@@ -42,7 +44,10 @@ pub use memories::{MemoryFilter, MemoryView};
 pub use recalled::Known;
 pub use records::{RecordTypeView, RecordView, ReminderView};
 pub use replacement::{PairView, ReplacementView};
+#[cfg(test)]
+pub(super) use retention::OldReadings;
 pub use statistics::StatisticsFilter;
+pub use storage::{Room, Share, StorageView};
 pub use suggestions::{SuggestionType, SuggestionView};
 pub use turns::{TurnView, Uncurated};
 pub use wording::Wording;
@@ -114,7 +119,7 @@ impl Reader {
 
     /// How many erasures have not reached all of the disk.
     pub fn erasing(&self) -> usize {
-        self.committed.scrubs.len()
+        self.committed.scrubs.iter().filter(|scrub| scrub.thinning.is_none()).count()
     }
 
     /// Whether an import would lose nothing.
@@ -133,6 +138,20 @@ impl Reader {
 
     pub fn storage_error(&self) -> Option<String> {
         self.committed.storage_error.as_deref().map(String::from)
+    }
+
+    /// The latest damage that a read of the log has come upon.
+    pub fn log_damage(&self) -> Option<String> {
+        self.shared.log.damage()
+    }
+
+    /// How many there have been since the start.
+    pub fn commits(&self) -> u64 {
+        self.committed.commits
+    }
+
+    pub fn entity_count(&self) -> usize {
+        self.graph().entity_count()
     }
 
     pub fn tally(&self, connector: &str) -> Tally {

@@ -48,14 +48,7 @@ impl Reader {
         since: Timestamp,
         mut visit: impl FnMut(&[Event]) -> bool,
     ) -> Result<()> {
-        let (mut after, mut beyond) = (0, self.seq());
-        while after < beyond {
-            let middle = after.midpoint(beyond);
-            match self.events_after(middle, 1)?.pop() {
-                Some(event) if event.recorded_at < since => after = event.seq,
-                _ => beyond = middle,
-            }
-        }
+        let mut after = self.last_before(since)?.map_or(0, |event| event.seq);
         loop {
             let mut events = self.events_after(after, EVENTS_PER_READ)?;
             // One decision stays in one piece, unless it fills a whole read.

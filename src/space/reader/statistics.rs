@@ -38,7 +38,7 @@ pub struct StatisticsRange {
     pub to: Timestamp,
     every: Every,
     zone: Tz,
-    as_of: AsOf,
+    pub as_of: AsOf,
 }
 
 impl Reader {
@@ -53,9 +53,8 @@ impl Reader {
     }
 
     /// One that has had no state but unknown may yet be a number.
-    pub fn may_be_number(&self, id: Id, range: &StatisticsRange) -> Result<bool> {
-        let window =
-            Window { newest_first: true, limit: SAMPLE_STATES, ..Window::until(range.as_of) };
+    pub fn may_be_number(&self, id: Id, as_of: AsOf) -> Result<bool> {
+        let window = Window { newest_first: true, limit: SAMPLE_STATES, ..Window::until(as_of) };
         let mut has_text = false;
         for row in self.rows(id, Track::State, &window)? {
             match row.value.parse()? {
@@ -64,7 +63,7 @@ impl Reader {
                 State::Unknown => {}
             }
         }
-        Ok(!has_text)
+        Ok(!has_text || self.latest_summary(id, Timestamp::MAX)?.is_some())
     }
 
     pub fn statistics(
@@ -77,9 +76,35 @@ impl Reader {
         let StatisticsRange { from, to, every, zone, as_of } = *range;
         let spans: Vec<_> = every.spans(from, to, zone).take(limit).collect();
         let end = spans.last().map_or(to, |(_, end)| *end);
-        let state_class = attribute(&live.attributes, "state_class");
-        let scale = Scale::of(state_class.as_deref(), live.unit.as_deref());
-        let mut statistics = Statistics::new(scale, &spans);
+        let statistics =
+            self.add_up(id, scale(&live.attributes, live.unit.as_deref()), &spans, as_of)?;
+        let next = (end < to).then(|| end.0.to_string());
+        Ok(Page { items: statistics.finish(as_of.valid_at), next })
+    }
+
+    /// The last that starts by a time. It is logged long after its hour, so `known_at` does not hide it.
+    pub(super) fn latest_summary(&self, id: Id, by: Timestamp) -> Result<Option<Row>> {
+        self.row_at(id, Track::Summary, AsOf { valid_at: by, known_at: Timestamp::MAX })
+    }
+
+    pub(super) fn add_up(
+        &self,
+        id: Id,
+        scale: Scale,
+        spans: &[(Timestamp, Timestamp)],
+        as_of: AsOf,
+    ) -> Result<Statistics> {
+        let mut statistics = Statistics::new(scale, spans);
+        let Some((&(from, _), &(_, end))) = spans.first().zip(spans.last()) else {
+            return Ok(statistics);
+        };
+        let first = self.latest_summary(id, from)?.map_or(from, |row| row.valid_at);
+        let known = AsOf { valid_at: end.min(as_of.valid_at), known_at: Timestamp::MAX };
+        for row in
+            self.rows(id, Track::Summary, &Window { first: (first, 0), ..Window::until(known) })?
+        {
+            statistics.push_summary(row.valid_at, &row.value.parse()?);
+        }
         for device in self.lineage(id, as_of)? {
             let (start, stop) = (*device.turn.start(), *device.turn.end());
             statistics.change_device(start..=stop);
@@ -94,8 +119,7 @@ impl Reader {
                 statistics.push(reading);
             }
         }
-        let next = (end < to).then(|| end.0.to_string());
-        Ok(Page { items: statistics.finish(as_of.valid_at), next })
+        Ok(statistics)
     }
 
     /// Where to start reading, so as to know the value, and any dip or jitter, at `from`.
@@ -138,6 +162,10 @@ impl Reader {
             Ok(Reading { at: row.valid_at, value: number(&row)?, cycle: cycle.clone() })
         })
     }
+}
+
+pub(super) fn scale(attributes: &Json, unit: Option<&str>) -> Scale {
+    Scale::of(attribute(attributes, "state_class").as_deref(), unit)
 }
 
 fn attribute(attributes: &Json, name: &str) -> Option<Text> {

@@ -15,6 +15,7 @@ pub mod process;
 pub mod publisher;
 pub mod relay;
 pub mod rules;
+pub mod strain;
 pub mod trackers;
 pub mod web;
 

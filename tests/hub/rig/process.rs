@@ -67,13 +67,15 @@ impl Server {
         let log = || File::options().create(true).append(true).open(&self.log).unwrap();
         let child = self.command.stdin(Stdio::null()).stdout(log()).stderr(log()).spawn().unwrap();
         let (child, log, port) = (self.child.insert(child), &self.log, self.port);
-        until("a server to listen", || {
-            assert!(
-                child.try_wait().unwrap().is_none(),
-                "it exited: {}",
-                fs::read_to_string(log).unwrap()
-            );
+        // It looks often, as benchmarks time this.
+        let is_listening = |_| {
+            sleep(Duration::from_millis(1));
             TcpStream::connect(("127.0.0.1", port)).is_ok()
+        };
+        until("a server to listen", || {
+            let has_exited = child.try_wait().unwrap().is_some();
+            assert!(!has_exited, "it exited: {}", fs::read_to_string(log).unwrap());
+            (0..100).any(is_listening)
         });
     }
 

@@ -7,9 +7,23 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Cause, Change, Event, Source, Timestamp};
+use crate::model::{Cause, Change, Event, Id, Source, Timestamp};
+use crate::store::compressor;
+use crate::store::file::Damage;
 
 const VERSION: u8 = 1;
+const HEAD_BYTES: usize = 9;
+const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
+
+/// A block ends once it has this much, as [`Change::bytes`] counts it.
+pub const BLOCK_BYTES: usize = 256 << 10;
+
+#[derive(Deserialize, Serialize)]
+pub struct Block {
+    /// The last `seq` that it covers.
+    pub last: u64,
+    pub(super) bytes: Vec<u8>,
+}
 
 /// One event. What it shares with the one before is left out, and times are differences.
 #[derive(Deserialize, Serialize)]
@@ -39,12 +53,29 @@ pub struct Encoder {
 }
 
 impl Encoder {
-    pub fn new() -> Result<Encoder> {
-        Ok(Encoder { compressor: super::compressor(1)? })
+    pub fn quick() -> Result<Encoder> {
+        Ok(Encoder { compressor: compressor(1)? })
     }
 
-    /// The block covers all from `first_seq` on, which may be before its first event.
-    pub fn encode(&mut self, first_seq: u64, events: &[Event]) -> Result<Vec<u8>> {
+    pub fn thorough() -> Result<Encoder> {
+        Ok(Encoder { compressor: compressor(9)? })
+    }
+
+    /// The blocks cover all from `first_seq` on, which may be before the first event.
+    pub fn encode_all(&mut self, mut first_seq: u64, events: &[Event]) -> Result<Vec<Block>> {
+        let mut bytes = 0;
+        let runs = events.split_inclusive(|event| {
+            bytes = if bytes >= BLOCK_BYTES { 0 } else { bytes } + event.change.bytes();
+            bytes >= BLOCK_BYTES
+        });
+        let encode = |events: &[Event]| {
+            let last = events[events.len() - 1].seq;
+            self.encode(std::mem::replace(&mut first_seq, last + 1), last, events)
+        };
+        runs.map(encode).collect()
+    }
+
+    pub fn encode(&mut self, first_seq: u64, last: u64, events: &[Event]) -> Result<Block> {
         let mut lines = Vec::with_capacity(events.len() * 128);
         let mut previous: Option<&Event> = None;
         for event in events {
@@ -62,16 +93,50 @@ impl Encoder {
             lines.push(b'\n');
             previous = Some(event);
         }
-        Ok([&[VERSION][..], &first_seq.to_le_bytes(), &self.compressor.compress(&lines)?].concat())
+        let frame = self.compressor.compress(&lines)?;
+        Ok(Block { last, bytes: [&[VERSION][..], &first_seq.to_le_bytes(), &frame].concat() })
     }
 }
 
-/// Gives the first `seq` that the block covers, and its events.
-pub fn decode(block: &[u8]) -> Result<(u64, Vec<Event>)> {
+impl Block {
+    /// The first `seq` that it covers.
+    pub fn first(&self) -> u64 {
+        let first = self.bytes.get(1..).and_then(<[u8]>::first_chunk);
+        first.map_or(0, |first| u64::from_le_bytes(*first))
+    }
+
+    pub fn events(&self) -> Result<Vec<Event>> {
+        let is_within = |events: &Vec<Event>| events.last().is_none_or(|it| it.seq <= self.last);
+        let events = decode(&self.bytes).with_context(|| self.damage())?;
+        Some(events).filter(is_within).with_context(|| self.damage())
+    }
+
+    /// Is much quicker than reading its events.
+    pub fn check(&self) -> Result<()> {
+        let frame = self.bytes.get(HEAD_BYTES..).unwrap_or_default();
+        zstd::stream::copy_decode(frame, std::io::sink()).with_context(|| self.damage())
+    }
+
+    fn damage(&self) -> Damage {
+        Damage::Events(self.first(), self.last)
+    }
+}
+
+/// Whatever has the outline of a block, among any bytes.
+pub fn candidates(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let starts = bytes.windows(HEAD_BYTES + ZSTD_MAGIC.len()).enumerate();
+    starts.filter(|(_, it)| it[0] == VERSION && it.ends_with(&ZSTD_MAGIC)).filter_map(|(at, _)| {
+        let frame = zstd::zstd_safe::find_frame_compressed_size(&bytes[at + HEAD_BYTES..]).ok()?;
+        bytes.get(at..at + HEAD_BYTES + frame)
+    })
+}
+
+fn decode(block: &[u8]) -> Result<Vec<Event>> {
     let ([version, first_seq @ ..], frame) =
-        block.split_first_chunk::<9>().context("it is cut short")?;
+        block.split_first_chunk::<HEAD_BYTES>().context("it is cut short")?;
     ensure!(*version == VERSION, "it has the unknown version {version}");
     let first_seq = u64::from_le_bytes(*first_seq);
+    ensure!(first_seq <= Id::SEQ_MAX, "it begins past the end of any log");
     let lines = zstd::decode_all(frame)?;
     let mut events: Vec<Event> = Vec::new();
     for line in serde_json::Deserializer::from_slice(&lines).into_iter::<Line>() {
@@ -88,5 +153,5 @@ pub fn decode(block: &[u8]) -> Result<(u64, Vec<Event>)> {
             change: line.change.into_owned(),
         });
     }
-    Ok((first_seq, events))
+    Ok(events)
 }
