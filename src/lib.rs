@@ -3,10 +3,11 @@
 //! HTTP API; this library only starts the program.
 //!
 //! Each module imports only from those below it in this list: `cli`, `demo`, `web`, `api`, `hub`,
-//! `memory`, `rules`, `connector`, `template`, `space`, `store`, `graph`, `model`.
+//! `cluster`, `memory`, `rules`, `connector`, `template`, `space`, `store`, `graph`, `model`.
 
 mod api;
 mod cli;
+mod cluster;
 mod connector;
 mod demo;
 #[cfg(test)]

@@ -76,7 +76,7 @@ fn no_such_hook() -> Problem {
 }
 
 /// The sender may be a stranger, so the cause is left to the status and the log.
-fn try_later() -> Problem {
+pub(super) fn try_later() -> Problem {
     Problem::new(
         StatusCode::SERVICE_UNAVAILABLE,
         "this webhook cannot be taken now; send it again later",

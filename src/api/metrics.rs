@@ -67,6 +67,7 @@ impl Metrics {
             reader.commits(),
         );
         let gauges = [
+            ("cairn_space_led", "Whether this node writes it", (status.role == "leader").into()),
             ("cairn_entities", "Entities of any status", reader.entity_count() as u64),
             (
                 "cairn_storage_failing",

@@ -24,6 +24,7 @@ mod occurrences;
 mod problem;
 mod recall;
 mod records;
+mod relay;
 mod rules;
 mod server;
 mod spaces;
@@ -55,6 +56,7 @@ pub use extract::{Body, Params};
 pub use memories::Deleted;
 pub use problem::Problem;
 pub use recall::Recalled;
+pub use relay::across_cluster;
 pub use server::serve;
 pub use spaces::SpaceView;
 pub use storage::Thinned;
@@ -86,17 +88,19 @@ pub fn router(spaces: Shared) -> Router {
         get(async || Json(with_errors_and_token(all(versioned_routes()).into_openapi())));
     let api =
         finish(Router::from(all(api)).route("/api/v1/openapi.json", description), spaces.clone());
+    let api = across_cluster(api, &spaces);
+    tokio::spawn(relay::take_calls(api.clone(), spaces.clone()));
     let others = Router::new()
         .route("/mcp", any(mcp::serve).with_state(api.clone()))
         .route("/metrics", get(metrics::serve).with_state(spaces.clone()))
-        .route_layer(from_fn_with_state(spaces, caller::identify))
+        .route_layer(from_fn_with_state(spaces.clone(), caller::identify))
         .route_layer(map_response(keep_private));
-    api.merge(others)
+    api.merge(across_cluster(others, &spaces))
 }
 
 /// Only webhooks, for a listener that faces the internet.
 pub fn hooks_router(spaces: Shared) -> Router {
-    finish(hooks::routes().into(), spaces)
+    across_cluster(finish(hooks::routes().into(), spaces.clone()), &spaces)
 }
 
 fn all(versioned: OpenApiRouter<Shared>) -> OpenApiRouter<Shared> {

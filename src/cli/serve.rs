@@ -103,7 +103,7 @@ async fn serve(settings: Settings, is_demo: bool, global: &Global) -> Result<()>
         ));
     }
     release_memory();
-    if hub.connectors.slots().is_empty() {
+    if hub.connectors.slots().is_empty() && spaces.fleet.is_none() {
         tracing::info!("there are no connector files yet; `cairn init` writes a starter folder");
     }
     tokio::select! {

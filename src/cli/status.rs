@@ -4,7 +4,7 @@ use super::client::Client;
 use super::connectors;
 use super::output::{count, table, time};
 use crate::connector::ForwardStatus;
-use crate::hub::{ConnectorStatus, Status};
+use crate::hub::{ClusterStatus, ConnectorStatus, Status};
 use crate::space::DEFAULT_SPACE;
 
 pub async fn run(client: &Client) -> Result<()> {
@@ -31,12 +31,26 @@ pub async fn run(client: &Client) -> Result<()> {
         lines.extend(
             (status.erasing > 0).then(|| "An erasure has not yet reached all of the disk".into()),
         );
+        lines.extend(status.cluster.iter().flat_map(cluster));
         lines.extend(memory(status));
         lines.extend(status.rule_errors.iter().map(|error| format!("A rule is broken: {error}")));
         let (connectors, forwards) =
             (connectors::summary(&status.connectors), forwards(&status.connectors));
         format!("{}\n\n{connectors}{forwards}", lines.join("\n"))
     })
+}
+
+fn cluster(
+    ClusterStatus { node, leader, error, warning }: &ClusterStatus,
+) -> impl Iterator<Item = String> {
+    let role = match leader {
+        Some(leader) if leader == node => "which leads the space".into(),
+        Some(leader) => format!("and {leader} leads the space and runs its connectors"),
+        None => "and no node leads the space".into(),
+    };
+    let error = error.as_ref().map(|error| format!("It takes no writes: {error}"));
+    let warning = warning.as_ref().map(|warning| format!("Warning: {warning}"));
+    [format!("This is the node {node}, {role}")].into_iter().chain(error).chain(warning)
 }
 
 fn memory(Status { index, curator, .. }: &Status) -> impl Iterator<Item = String> {

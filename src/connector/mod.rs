@@ -29,8 +29,10 @@ use utoipa::ToSchema;
 
 pub use forward::ForwardStatus;
 pub use health::InputStatus;
+pub use nats::NatsConfig;
 pub use plan::{Call, Plan};
 pub use running::{Input, Running};
+pub use tls::Tls;
 
 use crate::model::Text;
 use crate::template::Value;

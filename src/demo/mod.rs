@@ -40,7 +40,8 @@ impl Demo {
         settings.connectors = settings.data.join("connectors");
         settings.rules = Some(settings.data.join("rules"));
         let listen = (Ipv4Addr::LOCALHOST, 0).into();
-        (settings.markdown, settings.language_model) = (None, None);
+        (settings.markdown, settings.language_model, settings.cluster) = (None, None, None);
+        settings.retention.clear();
         settings.broker = Some(BrokerSettings { listen, ..BrokerSettings::default() });
     }
 

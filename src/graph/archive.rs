@@ -42,7 +42,7 @@ impl Draft<'_> {
     }
 
     pub(super) fn archive(&mut self, entity: Id, reason: ArchiveReason, at: Timestamp) {
-        if self.known(entity).archived.is_some() {
+        if self.spares || self.known(entity).archived.is_some() {
             return;
         }
         self.emit_at(at, Change::Archived { entity, reason });
@@ -77,6 +77,11 @@ impl Draft<'_> {
         let mut fed: Vec<Id> = self.graph.fed_by(connector).map(|entity| entity.id).collect();
         if fed.is_empty() {
             return Err(Refusal::NotFound(format!("no connector {connector:?} has fed anything")));
+        }
+        if self.spares {
+            return Err(Refusal::Conflict(
+                "this node's connector files differ from the cluster's".into(),
+            ));
         }
         fed.sort();
         for entity in fed {

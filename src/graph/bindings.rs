@@ -88,7 +88,7 @@ impl Draft<'_> {
     ) {
         let bindings = self.known(id).bindings.clone();
         let position = bindings.iter().position(|binding| binding.connector == connector);
-        let Some(position) = position.filter(|_| bindings.len() > 1) else {
+        let Some(position) = position.filter(|_| bindings.len() > 1 && !self.spares) else {
             return self.archive(id, reason, at);
         };
         self.unbind(id, bindings[position].clone());

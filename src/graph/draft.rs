@@ -55,6 +55,8 @@ pub struct Draft<'a> {
     pub(super) flags: Flags,
     /// None for the hub's own work, which sees everything.
     pub(super) actor: Option<Actor>,
+    /// Nothing is to be archived, as the connectors' files may be the wrong ones.
+    pub spares: bool,
 }
 
 impl<'a> Draft<'a> {
@@ -75,6 +77,7 @@ impl<'a> Draft<'a> {
             recorded_at,
             flags: Flags::default(),
             actor: None,
+            spares: false,
         }
     }
 

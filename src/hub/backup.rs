@@ -4,6 +4,7 @@
 use std::fs;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
@@ -12,7 +13,7 @@ use tokio::runtime::Handle;
 use super::owner::TOKEN_FILE;
 use super::{Settings, Spaces};
 use crate::model::Timestamp;
-use crate::space::{DataFolder, FORMAT, Space, clock};
+use crate::space::{DataFolder, Duty, FORMAT, Space, clock};
 
 pub(super) const MANIFEST: &str = "manifest.json";
 pub(super) const PIECES: &str = "pieces";
@@ -44,7 +45,8 @@ impl Spaces {
 pub fn back_up_stopped(settings: &Settings, to: impl Write) -> Result<()> {
     let folder = DataFolder::open(&settings.data)?;
     let open = |name: String| {
-        let space = Space::open(&folder.space(&name), settings.commit_interval);
+        let space =
+            Space::open(&folder.space(&name), settings.commit_interval, Duty::Follow(Arc::new(())));
         (name, space.map_err(|error| format!("{error:#}")))
     };
     let spaces = Vec::from_iter(folder.space_names()?.into_iter().map(open));

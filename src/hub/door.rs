@@ -56,7 +56,15 @@ impl Hub {
         let connectors = self.space.erase(target, source, cause).await?;
         self.connectors.restart_discovery(&connectors).await;
         self.space.until_erased().await?;
+        self.until_off_stream().await?;
         self.memory.until_erased().await
+    }
+
+    pub(super) async fn until_off_stream(&self) -> Result<(), WriteError> {
+        match &self.member {
+            Some(member) => member.until_clean().await,
+            None => Ok(()),
+        }
     }
 
     /// For readings that come from no input, as the demo's past does.

@@ -4,6 +4,7 @@
 mod actions;
 mod backup;
 mod door;
+mod fleet;
 mod owner;
 mod restore;
 mod retention;
@@ -26,6 +27,7 @@ use chrono_tz::Tz;
 use tokio_util::sync::CancellationToken;
 
 pub use backup::{Manifest, back_up_stopped, read_backup};
+pub use fleet::{ClusterStatus, HttpMessage, Member, Passed};
 pub use owner::{Owner, RunningHub, reset_token};
 pub use restore::{restore, salvage};
 pub use rules::{RuleStatus, Rules};
@@ -38,7 +40,7 @@ pub use tokens::Pass;
 
 use crate::memory::{Memory, Models};
 use crate::model::Timestamp;
-use crate::space::{DEFAULT_SPACE, Retention, Space, clock};
+use crate::space::{DEFAULT_SPACE, Duty, Retention, Space, clock};
 use sessions::Sessions;
 use tokens::Passes;
 use watch::Changes;
@@ -62,6 +64,8 @@ pub struct Hub {
     pub stopping: CancellationToken,
     started_at: Timestamp,
     importing: tokio::sync::Mutex<()>,
+    /// None on a single machine.
+    member: Option<Arc<Member>>,
     retention: Vec<Retention>,
     /// Why the last thinning failed, if it did.
     retention_error: parking_lot::Mutex<Option<String>>,
@@ -74,14 +78,17 @@ impl Hub {
         folder: &Path,
         settings: &Settings,
         models: Models,
+        (duty, member): (Duty, Option<Arc<Member>>),
         stopping: CancellationToken,
     ) -> Result<Arc<Hub>> {
-        let space = tokio::task::block_in_place(|| Space::open(folder, settings.commit_interval))?;
+        let space =
+            tokio::task::block_in_place(|| Space::open(folder, settings.commit_interval, duty))?;
         let (passes, markdown) = (Passes::load(&space, &stopping)?, settings.markdown.clone());
         let sessions = Sessions::load(&space)?;
         let folders = (folder, markdown.unwrap_or_else(|| folder.join("memory")));
         let hub = Arc::new(Hub {
             name: name.into(),
+            member,
             passes,
             sessions,
             memory: Memory::start(
@@ -100,23 +107,39 @@ impl Hub {
             retention: settings.retention.iter().filter_map(|it| it.for_space(name)).collect(),
             retention_error: Default::default(),
         });
+        hub.set_to_work(settings).await;
+        Ok(hub)
+    }
+
+    /// A follower runs nothing, and only keeps up with its connectors' names.
+    async fn set_to_work(self: &Arc<Hub>, settings: &Settings) {
         // Watching starts first, so that a file saved during the first reading is not missed.
         let connector_changes = Changes::new(&settings.connectors);
         let rule_changes = settings.rules.as_deref().map(Changes::new);
         // Rules look out from before the first message, and act once there is a way to.
-        hub.rules.reload(hub.last_ran()).await;
-        hub.connectors.reload().await;
-        tokio::spawn(hub.clone().run_rules());
-        tokio::spawn(hub.clone().reload_connectors(connector_changes));
-        if let Some(changes) = rule_changes {
-            tokio::spawn(hub.clone().reload_rules(changes));
+        if !self.space.follows() {
+            self.rules.reload(self.last_ran()).await;
         }
-        tokio::spawn(hub.clone().curate());
-        tokio::spawn(hub.stopping.clone().run_until_cancelled_owned(hub.clone().keep_thinning()));
-        hub.remind().await;
-        let reminding = hub.clone();
+        self.connectors.reload().await;
+        tokio::spawn(self.clone().reload_connectors(connector_changes));
+        if self.space.follows() {
+            return;
+        }
+        tokio::spawn(self.clone().run_rules());
+        if let Some(changes) = rule_changes {
+            tokio::spawn(self.clone().reload_rules(changes));
+        }
+        tokio::spawn(self.clone().curate());
+        tokio::spawn(self.stopping.clone().run_until_cancelled_owned(self.clone().keep_thinning()));
+        self.remind().await;
+        let reminding = self.clone();
         tokio::spawn(async move { reminding.keep_reminding().await });
-        Ok(hub)
+    }
+
+    /// Takes in the tokens and sessions that another node has made or ended.
+    fn reload_access(&self) -> Result<()> {
+        self.passes.reload(&self.space, &self.stopping)?;
+        self.sessions.reload(&self.space)
     }
 
     pub fn is_default(&self) -> bool {

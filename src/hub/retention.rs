@@ -83,7 +83,11 @@ impl Hub {
             let why = "this space has no retention rule; add a [[retention]] table to cairn.toml";
             return Err(Refusal::Conflict(why.into()).into());
         }
-        let outcome = self.space.thin(&self.retention, self.zone).await;
+        let thin = async {
+            let entities = self.space.thin(&self.retention, self.zone).await?;
+            self.until_off_stream().await.map(|()| entities)
+        };
+        let outcome = thin.await;
         *self.retention_error.lock() = outcome.as_ref().err().map(ToString::to_string);
         outcome
     }

@@ -30,6 +30,12 @@ impl Sessions {
     pub fn load(space: &Space) -> Result<Sessions> {
         Ok(Sessions(Mutex::new(space.sessions()?.into_iter().collect())))
     }
+
+    pub fn reload(&self, space: &Space) -> Result<()> {
+        let mut sessions = self.0.lock();
+        *sessions = space.sessions()?.into_iter().collect();
+        Ok(())
+    }
 }
 
 fn new_secret() -> Result<String, WriteError> {
@@ -61,8 +67,9 @@ impl Hub {
     }
 
     async fn drop_session(&self, hash: &str) -> Result<(), WriteError> {
+        let outcome = self.space.keep_session(hash, None).await;
         self.sessions.0.lock().remove(hash);
-        self.space.keep_session(hash, None).await
+        outcome
     }
 }
 

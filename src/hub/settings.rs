@@ -9,6 +9,7 @@ use chrono_tz::Tz;
 use serde::Deserialize;
 
 use super::retention::RetentionSettings;
+use crate::cluster::ClusterSettings;
 use crate::connector::file::{Document, Period, optional_zone};
 use crate::connector::mqtt::BrokerSettings;
 use crate::memory::{ChatSettings, EmbeddingSettings};
@@ -36,6 +37,7 @@ struct SettingsFile {
     embeddings: EmbeddingSettings,
     language_model: Option<ChatSettings>,
     retention: Vec<RetentionSettings>,
+    cluster: Option<ClusterSettings>,
 }
 
 /// What the command line says.
@@ -67,6 +69,7 @@ pub struct Settings {
     pub embeddings: EmbeddingSettings,
     pub language_model: Option<ChatSettings>,
     pub retention: Vec<RetentionSettings>,
+    pub cluster: Option<ClusterSettings>,
 }
 
 impl Settings {
@@ -104,9 +107,9 @@ impl Settings {
         Settings::load_without(&[], overrides)
     }
 
-    /// For a command that runs no broker and asks no model, in a shell that may lack their secrets.
+    /// For a command that runs no broker, joins no cluster and asks no model, in a shell that may lack their secrets.
     pub fn load_without_broker(overrides: Overrides) -> Result<Settings> {
-        Settings::load_without(&["broker", "language_model"], overrides)
+        Settings::load_without(&["broker", "cluster", "language_model"], overrides)
     }
 
     fn load_without(skipped: &[&str], overrides: Overrides) -> Result<Settings> {
@@ -156,13 +159,14 @@ impl Settings {
             },
             language_model: file.language_model,
             retention: file.retention,
+            cluster: file.cluster,
         })
     }
 }
 
 fn read(path: &Path, skipped: &[&str]) -> Result<SettingsFile> {
     let document = Document::read(path)?;
-    let (file, _) = document.parse::<SettingsFile>(skipped, |_| false)?;
+    let (mut file, _) = document.parse::<SettingsFile>(skipped, |_| false)?;
     if file.commit_interval.is_some_and(|interval| interval.0 > COMMIT_INTERVAL_MAX) {
         return Err(document.fault("commit_interval", "must be at most a minute".into()).into());
     }
@@ -184,6 +188,10 @@ fn read(path: &Path, skipped: &[&str]) -> Result<SettingsFile> {
     endpoint.map_err(|why| document.fault("language_model.url", why))?;
     for (at, rule) in file.retention.iter().enumerate() {
         rule.check().map_err(|(key, why)| document.fault(&format!("retention.{at}.{key}"), why))?;
+    }
+    if let Some(cluster) = &mut file.cluster {
+        cluster.folder = document.folder().into();
+        cluster.check().map_err(|it| document.fault(&format!("cluster.{}", it.key), it.message))?;
     }
     Ok(file)
 }

@@ -5,18 +5,19 @@ use std::io::BufRead;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use futures_util::future::join_all;
+use futures_util::future::{OptionFuture, join_all};
 use parking_lot::RwLock;
 use tokio::sync::Mutex;
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
+use super::fleet::{Fleet, Member};
 use super::sessions::Codes;
 use super::tokens::{self, Pass};
 use super::{Hub, Owner, Settings, owner};
 use crate::memory::{Chat, Embedder, Models};
 use crate::space::{
-    DEFAULT_SPACE, DataFolder, ImportError, Refusal, Staged, WriteError, check_space_name,
+    DEFAULT_SPACE, DataFolder, Duty, ImportError, Refusal, Staged, WriteError, check_space_name,
 };
 
 const NOT_EMPTY: &str =
@@ -29,13 +30,15 @@ pub struct Spaces {
     /// Cancelled when the program begins to stop.
     pub stopping: CancellationToken,
     pub(super) folder: DataFolder,
-    settings: Settings,
+    pub(super) settings: Settings,
+    /// None on a single machine.
+    pub fleet: Option<Fleet>,
     models: Models,
     pub(super) owner: Owner,
     pub(super) codes: Codes,
     slots: RwLock<BTreeMap<String, Slot>>,
     /// Is held while a space is made, replaced or deleted.
-    changing: Mutex<()>,
+    pub(super) changing: Mutex<()>,
 }
 
 impl Spaces {
@@ -48,14 +51,34 @@ impl Spaces {
             embedder: Embedder::new(settings.embeddings.clone(), folder.path().join("models")),
             chat: settings.language_model.clone().map(Chat::new).transpose()?.map(Arc::new),
         };
-        let spaces = Spaces { stopping, folder, settings, models, owner, codes, slots, changing };
-        let default = spaces.open(DEFAULT_SPACE).await?;
+        let fleet =
+            OptionFuture::from(settings.cluster.as_ref().map(Fleet::connect)).await.transpose()?;
+        let spaces = Arc::new(Spaces {
+            stopping,
+            folder,
+            settings,
+            fleet,
+            models,
+            owner,
+            codes,
+            slots,
+            changing,
+        });
+        let default = spaces.take_up(DEFAULT_SPACE).await?;
         for name in names.iter().filter(|name| *name != DEFAULT_SPACE) {
-            if let Err(error) = spaces.open(name).await {
+            if let Err(error) = spaces.take_up(name).await {
                 tracing::error!("the space {name} cannot be opened: {error:#}");
             }
         }
-        Ok((spaces.into(), default))
+        tokio::spawn(spaces.clone().make_rounds());
+        Ok((spaces, default))
+    }
+
+    async fn take_up(self: &Arc<Spaces>, name: &str) -> Result<Arc<Hub>> {
+        match &self.fleet {
+            Some(fleet) => fleet.enlist(self, name, false).await,
+            None => self.open(name, Duty::Alone, None).await,
+        }
     }
 
     pub fn slots(&self) -> BTreeMap<String, Slot> {
@@ -71,7 +94,7 @@ impl Spaces {
     }
 
     pub(super) fn holder_of_hash(&self, hash: &str) -> Option<(Arc<Hub>, Arc<Pass>)> {
-        if self.owner.has_hash(hash) {
+        if self.owner.has_hash(hash) || self.fleet.as_ref().is_some_and(|it| it.has_owner(hash)) {
             let hub = self.get(DEFAULT_SPACE)?.ok()?;
             let (token, hash, ended) = (tokens::owners("owner"), hash.into(), hub.stopping.clone());
             return Some((hub, Pass { token, hash, is_hub_owner: true, ended }.into()));
@@ -84,15 +107,22 @@ impl Spaces {
     }
 
     /// Gives the secret of its owner's token.
-    pub async fn create(&self, name: &str) -> Result<String, WriteError> {
+    pub async fn create(self: &Arc<Spaces>, name: &str) -> Result<String, WriteError> {
         check_space_name(name).map_err(|why| Refusal::Invalid(format!("name: {why}")))?;
+        self.read_registry().await?;
         let _changing = self.changing.lock().await;
         if self.get(name).is_some() {
             return Err(
                 Refusal::Conflict(format!("name: there is a space {name:?} already")).into()
             );
         }
-        let made = async { self.open(name).await?.issue(tokens::owners(name)).await };
+        let made = async {
+            let hub = match &self.fleet {
+                Some(fleet) => fleet.create(self, name).await?,
+                None => self.take_up(name).await?,
+            };
+            hub.issue(tokens::owners(name)).await
+        };
         let outcome = made.await.map(|(_, secret)| secret);
         if outcome.is_err() {
             self.remove(name).await.ok();
@@ -114,11 +144,19 @@ impl Spaces {
     }
 
     async fn remove(&self, name: &str) -> Result<()> {
-        let slot = self.slots.write().remove(name);
-        if let Some(Ok(hub)) = slot {
+        if let Some(fleet) = &self.fleet {
+            fleet.delete(name).await?;
+        }
+        if let Some(Ok(hub)) = self.get(name) {
             // What could not be stored is going anyway.
             hub.stop().await.ok();
         }
+        self.remove_folder(name)
+    }
+
+    /// The space must be closed.
+    pub(super) fn remove_folder(&self, name: &str) -> Result<()> {
+        self.slots.write().remove(name);
         let outcome = block_in_place(|| self.folder.delete_space(name));
         if let Err(error) = &outcome
             && self.folder.space(name).exists()
@@ -131,6 +169,11 @@ impl Spaces {
     /// The space goes on serving while the text is read, and then starts again on the new log.
     /// Gives how many events that has.
     pub async fn import(&self, hub: &Arc<Hub>, text: impl BufRead) -> Result<u64, ImportError> {
+        if self.fleet.is_some() {
+            return Err(ImportError::Conflict(
+                "a cluster takes no import; import on a single machine, and have that join",
+            ));
+        }
         let busy = |_| ImportError::Conflict("another import into this space is under way");
         let _importing = hub.importing.try_lock().map_err(busy)?;
         if !hub.space.read().is_empty() {
@@ -146,15 +189,20 @@ impl Spaces {
             Ok(()) => Err(ImportError::Conflict(NOT_EMPTY)),
             Err(error) => Err(error.into()),
         };
-        self.open(&hub.name).await?;
+        self.open(&hub.name, Duty::Alone, None).await?;
         Ok(outcome?.map(|()| events)?)
     }
 
-    async fn open(&self, name: &str) -> Result<Arc<Hub>> {
+    pub(super) async fn open(
+        &self,
+        name: &str,
+        duty: Duty,
+        member: Option<Arc<Member>>,
+    ) -> Result<Arc<Hub>> {
         let folder = self.folder.space(name);
         let settings = self.settings.for_space(name, &folder);
         let (models, stopping) = (self.models.clone(), self.stopping.child_token());
-        let started = Hub::start(name, &folder, &settings, models, stopping).await;
+        let started = Hub::start(name, &folder, &settings, models, (duty, member), stopping).await;
         let slot = started.as_ref().map(Arc::clone).map_err(|error| format!("{error:#}"));
         self.slots.write().insert(name.into(), slot);
         started
@@ -168,6 +216,10 @@ impl Spaces {
     pub async fn stop(&self) -> Result<()> {
         self.stopping.cancel();
         let _changing = self.changing.lock().await;
+        if let Some(fleet) = &self.fleet {
+            fleet.stop().await;
+            return Ok(());
+        }
         let stop = |hub: Arc<Hub>| async move {
             hub.stop().await.with_context(|| format!("in the space {}", hub.name))
         };

@@ -3,8 +3,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Hub;
 use super::supervisor::Slot;
+use super::{ClusterStatus, Hub};
 use crate::connector::{ForwardStatus, InputStatus};
 use crate::memory::{CuratorStatus, IndexStatus};
 use crate::model::Timestamp;
@@ -20,8 +20,10 @@ pub struct Status {
     pub timezone: String,
     /// The last durable event.
     pub seq: u64,
-    /// `leader` for a hub that writes its own log.
+    /// `leader`, or `follower` on a node of a cluster that does not write the space's log.
     pub role: String,
+    /// Null on a single machine.
+    pub cluster: Option<ClusterStatus>,
     /// Why changes cannot be stored, while they cannot.
     pub storage_error: Option<String>,
     /// That the disk is running out.
@@ -73,12 +75,13 @@ impl Hub {
             .collect();
         let reader = self.space.read();
         let mut fed: BTreeMap<_, _> = reader.fed().collect();
-        let mut connectors = Vec::new();
+        let (mut connectors, leads) =
+            (Vec::new(), self.member.as_ref().is_none_or(|it| it.leads()));
         for status in slots {
             let id = self.connectors.id_of(&status.name);
             connectors.push(status.counting(reader.tally(&id), fed.remove(&id).unwrap_or(0)));
         }
-        for (id, entities) in fed.into_iter().filter(|(_, entities)| *entities > 0) {
+        for (id, entities) in fed.into_iter().filter(|(_, entities)| leads && *entities > 0) {
             let fault = format!(
                 "it has no file; put it back, or archive its entities with `cairn connectors remove {id}`"
             );
@@ -95,7 +98,8 @@ impl Hub {
             started_at: self.started_at,
             timezone: self.zone.to_string(),
             seq: reader.seq(),
-            role: "leader".into(),
+            role: if leads { "leader" } else { "follower" }.into(),
+            cluster: self.member.as_ref().map(|member| member.status()),
             storage_error: reader.storage_error(),
             storage_warning: reader.storage_warning(),
             log_damage: reader.log_damage(),

@@ -63,8 +63,7 @@ impl Supervisor {
 
     /// What the log calls a connector: the `id` in its file, or else its name.
     pub fn id_of(&self, name: &str) -> Text {
-        let running = self.slot(name).and_then(|slot| slot.running);
-        running.map_or_else(|| name.into(), |running| running.connector().id.clone())
+        self.space.connector_id(name).unwrap_or_else(|| name.into())
     }
 
     pub(super) fn running(&self, id: &str) -> Option<Arc<Running>> {
@@ -87,6 +86,10 @@ impl Supervisor {
         let mut broker = self.broker.lock().await;
         let Some(broker) = broker.as_mut() else { return };
         let (old, Some(files)) = (self.slots(), self.read_files()) else { return };
+        if self.space.follows() {
+            let connectors = files.into_values().flatten();
+            return self.space.name_connectors(connectors.map(|it| (it.id, it.name)).collect());
+        }
         // What is gone stops first, so that a renamed file does not meet itself at its broker.
         for (name, slot) in old.iter().filter(|(name, _)| !files.contains_key(*name)) {
             tracing::info!("{name}: its file is gone, so it has been stopped");

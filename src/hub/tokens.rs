@@ -56,11 +56,22 @@ pub(super) fn owners(name: &str) -> Token {
 
 impl Passes {
     pub fn load(space: &Space, stopping: &CancellationToken) -> Result<Passes> {
-        let passes = space
-            .tokens()?
-            .into_iter()
-            .map(|(hash, token)| (hash.clone(), pass(token, hash, stopping)));
-        Ok(Passes(RwLock::new(passes.collect())))
+        let passes = Passes(RwLock::default());
+        passes.reload(space, stopping).map(|()| passes)
+    }
+
+    /// Those that are gone end, and the rest stay as they are.
+    pub fn reload(&self, space: &Space, stopping: &CancellationToken) -> Result<()> {
+        let mut passes = self.0.write();
+        let (stored, mut old) = (space.tokens()?, std::mem::take(&mut *passes));
+        for (hash, token) in stored {
+            passes.insert(
+                hash.clone(),
+                old.remove(&hash).unwrap_or_else(|| pass(token, hash, stopping)),
+            );
+        }
+        old.values().for_each(|pass| pass.ended.cancel());
+        Ok(())
     }
 
     pub fn find(&self, hash: &str) -> Option<Arc<Pass>> {

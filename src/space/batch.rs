@@ -2,6 +2,7 @@
 
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 
 use anyhow::Result;
 use foldhash::HashMap;
@@ -14,13 +15,13 @@ use crate::graph::{Draft, Graph, Past, Presences, Scope, Scrub, Stamp};
 use crate::model::{
     Arrival, AsOf, Cause, Event, Id, Json, Observation, Source, Text, Timestamp, Track,
 };
-use crate::space::clock;
+use crate::space::{Duty, clock, erasure, replay};
 use crate::store::{Commit, History, StateChanges, pack, unpack};
 
 /// A batch this big, some 8,000 readings, commits without waiting. That bounds its memory.
 const BYTES_MAX: usize = 1 << 20;
 
-const PRESENCE_KEY: &str = "presence";
+pub(super) const PRESENCE_KEY: &str = "presence";
 
 /// Dropping a batch, and starting another from the committed graph, undoes all of it.
 pub(super) struct Batch {
@@ -77,15 +78,11 @@ impl Batch {
         decide: impl FnOnce(&mut Draft) -> T,
     ) -> T {
         let stamp = Stamp { now: clock::now(), source, cause };
-        let Shared { presences, history, .. } = &*self.shared;
-        let before = self.events.len();
-        let outcome = decide(&mut Draft::new(
-            &mut self.graph,
-            &mut presences.lock(),
-            &mut self.events,
-            history,
-            stamp,
-        ));
+        let Shared { presences, history, duty, .. } = &*self.shared;
+        let (before, presences) = (self.events.len(), &mut presences.lock());
+        let mut draft = Draft::new(&mut self.graph, presences, &mut self.events, history, stamp);
+        draft.spares = matches!(duty, Duty::Lead { spares, .. } if spares.load(SeqCst));
+        let outcome = decide(&mut draft);
         self.bytes += self.events[before..].iter().map(|event| event.change.bytes()).sum::<usize>();
         outcome
     }
@@ -260,6 +257,20 @@ impl Batch {
         self.has_durable_state = false;
         self.publish();
         Ok(())
+    }
+
+    /// Applies and shows what the log has and the graph lacks. Nothing may be pending.
+    pub fn catch_up(&mut self) -> Result<()> {
+        let shared = self.shared.clone();
+        self.scrubs = erasure::pending(&shared.log)?;
+        self.scrubs.retain(|scrub| scrub.seq > self.graph.seq);
+        replay::each_run(&shared.log, self.graph.seq, &mut |_, _| {}, |events| {
+            events.iter().for_each(|event| self.graph.apply(event));
+            shared.history.append(events);
+            self.stirred.extend(events.iter().filter_map(|it| stirred_by(it, &self.graph)));
+            self.publish();
+            Ok(())
+        })
     }
 
     /// Shows readers the graph and the counts. No event may be pending.

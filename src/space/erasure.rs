@@ -13,7 +13,7 @@ use super::job::Job;
 use super::{Space, Target, WriteError, rejects};
 use crate::graph::{Graph, Scrub};
 use crate::model::{Cause, Json, Part, Source, Text};
-use crate::store::{History, Log, Pause};
+use crate::store::{FILE_BYTES_TO_SEAL, History, Log, Pause};
 
 pub(super) const PREFIX: &str = "erasing/";
 
@@ -42,8 +42,9 @@ pub(super) fn finish(
         views.purge(&|entity| scrubs.iter().any(|scrub| scrub.items.contains(&entity)), pause)?;
     }
     scrubs.iter().try_for_each(|scrub| log.scrub(scrub, &key(scrub), pause))?;
-    // Less than this is soon filled again, and is not worth a copy. Nor is a failure worth a retry.
-    if !erases && freed >= views.length()? / 8 {
+    // In a large file, a little room is soon filled again and is not worth a copy. Nor is a failure worth a retry.
+    let length = views.length()?;
+    if !erases && (freed >= length / 8 || length <= FILE_BYTES_TO_SEAL) {
         views.purge(&|_| false, pause).ok();
     }
     Ok(())

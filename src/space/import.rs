@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde::de::DeserializeOwned;
 
 use super::export::{EventLine, FORMAT, FirstLine, LastLine, VERSION};
-use super::replay::{LOG, VIEWS};
+use super::replay::{LOG, SEARCH, VIEWS};
 use super::{tokens, upkeep};
 use crate::graph::Graph;
 use crate::model::Event;
@@ -38,9 +38,14 @@ pub struct Staged {
 }
 
 impl Staged {
+    /// Its folder is still to be filled.
+    pub fn beside(space: &Path) -> Result<Staged> {
+        let staged = Staged { space: space.into(), events: 0 };
+        remove_folder(&staged.folder()).map(|()| staged)
+    }
+
     pub fn read(space: &Path, text: impl BufRead) -> Result<Staged, ImportError> {
-        let mut staged = Staged { space: space.into(), events: 0 };
-        remove_folder(&staged.folder())?;
+        let mut staged = Staged::beside(space)?;
         let mut lines = Lines { text, line: Vec::new(), number: 0 };
         lines.read_first()?;
         staged.events =
@@ -56,13 +61,20 @@ impl Staged {
         let tokens = Log::open(&DiskPath::real(&old))?.state(tokens::PREFIX)?;
         let state: StateChanges = tokens.into_iter().map(|(key, it)| (key, Some(it))).collect();
         Log::open(&DiskPath::real(&new))?.append(&Commit { events: &[], state: &state })?;
+        self.replace()
+    }
+
+    /// The space must be closed. Nothing of its log is kept, nor anything that was derived from that.
+    pub fn replace(self) -> Result<()> {
+        let (old, new) = (self.space.join(LOG), self.folder().join(LOG));
+        remove_folder(&self.space.join(SEARCH))?;
         Views::discard(&DiskPath::real(&self.space.join(VIEWS)))?;
         rename_durably(&old, &self.space.join(FORMER_LOG))?;
         rename_durably(&new, &old)?;
         Ok(rename_durably(&self.folder().join(VIEWS), &self.space.join(VIEWS))?)
     }
 
-    fn folder(&self) -> PathBuf {
+    pub fn folder(&self) -> PathBuf {
         self.space.join(STAGE)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::sync::oneshot;
 
 use super::feed::{FeedState, Handover};
-use super::{Lookout, Outcome, Scene};
+use super::{Lookout, Outcome, Record, Scene};
 use crate::graph::{Actor, Command, Link, Target, Thinning};
 use crate::model::{Cause, Source, Text};
 
@@ -56,6 +56,11 @@ pub(super) enum Job {
     },
     ForgetAvailability {
         connector: Text,
+        reply: Reply,
+    },
+    /// A leader's commits, for a follower.
+    Apply {
+        record: Record,
         reply: Reply,
     },
     Look(oneshot::Sender<Scene>),

@@ -5,6 +5,7 @@ mod allocator;
 mod batch;
 mod chore;
 pub mod clock;
+mod duty;
 mod erasure;
 mod export;
 mod feed;
@@ -32,6 +33,7 @@ mod writer;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -39,6 +41,7 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::{oneshot, watch};
 
 pub use allocator::release_memory;
+pub use duty::{Duty, POSITION, Upstream, begins_scrub};
 pub use export::Export;
 pub use feed::{Delivery, Extras, Feed, Note, Ticket};
 pub use import::{ImportError, Staged};
@@ -49,7 +52,7 @@ pub use replay::{Progress, search_folder};
 pub use retention::Retention;
 pub use salvage::{Salvaged, salvage};
 pub use scene::{Lookout, Scene};
-pub use snapshot::Restoration;
+pub use snapshot::{Piece, Restoration, Snapshot};
 pub use stirred::Stirred;
 pub use tokens::{Session, Token, keep_token_in};
 pub use upkeep::{rebuild, verify};
@@ -66,8 +69,8 @@ pub use crate::graph::{
 use crate::graph::{Graph, Presences, Scrub};
 use crate::model::{Cause, Id, Source, Text, Timestamp};
 pub use crate::store::{
-    DEFAULT_SPACE, DataFolder, FORMAT, check_space_name, remove_folder, rename_durably,
-    write_private,
+    DEFAULT_SPACE, DataFolder, FORMAT, Record, Replica, check_space_name, remove_folder,
+    rename_durably, write_private,
 };
 use crate::store::{DiskPath, History, Log};
 use job::{Job, Order};
@@ -124,6 +127,7 @@ struct Committed {
 
 struct Shared {
     folder: DiskPath,
+    duty: Duty,
     log: Log,
     history: History,
     committed: RwLock<Committed>,
@@ -136,18 +140,23 @@ struct Shared {
     stirrings: watch::Sender<u64>,
     /// Why the latest attempt to finish erasures failed, if it did.
     scrub_attempts: watch::Sender<Option<Arc<str>>>,
+    has_new_access: AtomicBool,
     /// A thinning would spoil a snapshot, so each waits for the other.
     undisturbed: Arc<tokio::sync::RwLock<()>>,
 }
 
 impl Shared {
     /// Loads the checkpoint and replays the log's tail. Gives the last event of the checkpoint too.
-    fn load(folder: DiskPath) -> anyhow::Result<(Arc<Shared>, u64)> {
-        let replay::Loaded { log, history, graph, checkpoint_seq } =
+    fn load(folder: DiskPath, duty: Duty) -> anyhow::Result<(Arc<Shared>, u64)> {
+        let replay::Loaded { mut log, history, graph, checkpoint_seq } =
             replay::load(&folder, &mut |_, _| {})?;
         let scrubs = erasure::pending(&log)?;
+        if let Duty::Lead { replica, .. } = &duty {
+            log.replica = Some(replica.clone());
+        }
         let shared = Shared {
             folder,
+            duty,
             log,
             history,
             last_seq: watch::Sender::new(graph.seq),
@@ -157,6 +166,7 @@ impl Shared {
             stirred: Mutex::default(),
             stirrings: watch::Sender::new(0),
             scrub_attempts: watch::Sender::new(None),
+            has_new_access: false.into(),
             undisturbed: Arc::default(),
         };
         Ok((shared.into(), checkpoint_seq))
@@ -173,9 +183,9 @@ pub struct Space {
 
 impl Space {
     /// Brings the views up to date, and starts the writer.
-    pub fn open(folder: &Path, commit_interval: Duration) -> anyhow::Result<Space> {
+    pub fn open(folder: &Path, commit_interval: Duration, duty: Duty) -> anyhow::Result<Space> {
         import::tidy(folder)?;
-        let (shared, checkpoint_seq) = Shared::load(DiskPath::real(folder))?;
+        let (shared, checkpoint_seq) = Shared::load(DiskPath::real(folder), duty)?;
         let graph = shared.committed.read().graph.clone();
         let last_ran = (graph.seq > 0).then_some(graph.recorded_at);
         let keeper = Keeper::new(shared.clone(), checkpoint_seq);
@@ -249,6 +259,11 @@ impl Space {
 
     pub fn name_connectors(&self, names: HashMap<Text, Text>) {
         *self.shared.connector_names.write() = names;
+    }
+
+    pub fn connector_id(&self, name: &str) -> Option<Text> {
+        let names = self.shared.connector_names.read();
+        names.iter().find(|(_, own)| *own == name).map(|(id, _)| id.clone())
     }
 
     /// Holds the last durable `seq`, and wakes its reader when that moves.

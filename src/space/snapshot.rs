@@ -37,7 +37,24 @@ impl Space {
     }
 }
 
+impl Piece {
+    /// Whether some of what the pieces hold is still to be erased or thinned.
+    pub fn has_scrubs(&self) -> bool {
+        self.state.iter().flatten().any(|(key, _)| key.starts_with(erasure::PREFIX))
+    }
+}
+
 impl Snapshot {
+    /// None where the next would be the last, which can then be taken while nothing is committed.
+    pub fn next_piece_but_last(&mut self) -> Result<Option<Piece>> {
+        let before = (self.next, self.unfinished.clone());
+        let piece = self.next_piece()?.filter(|piece| piece.state.is_none());
+        if piece.is_none() {
+            (self.next, self.unfinished) = before;
+        }
+        Ok(piece)
+    }
+
     pub fn next_piece(&mut self) -> Result<Option<Piece>> {
         let Some(next) = self.next else { return Ok(None) };
         let (blocks, mut state) = self.shared.log.blocks(next)?;
@@ -87,5 +104,10 @@ impl Restoration {
         self.is_whole = state.is_some();
         let state = state.into_iter().flatten().map(|(key, value)| (key, Some(value))).collect();
         self.log.append(&Commit { events: &events, state: &state })
+    }
+
+    /// Closes the log, with some more operational values.
+    pub fn finish(self, state: &StateChanges) -> Result<()> {
+        self.log.append(&Commit { events: &[], state })
     }
 }

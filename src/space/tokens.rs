@@ -1,15 +1,15 @@
 //! Tokens and sessions are operational state: no part of history, and in no export.
 
 use std::path::Path;
+use std::sync::atomic::Ordering::SeqCst;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::job::Job;
 use super::replay::LOG;
-use super::{Space, WriteError};
+use super::{POSITION, Space, WriteError};
 use crate::model::{Access, Control, Json, Role, Timestamp};
 use crate::store::{Commit, DiskPath, Log};
 
@@ -39,8 +39,13 @@ pub struct Session {
 
 /// For a space whose hub is stopped.
 pub fn keep_token_in(space: &Path, hash: &str, token: &Token) -> Result<()> {
-    let state = [(format!("{PREFIX}{hash}"), Some(Json::of(token).text().into()))].into();
-    Log::open(&DiskPath::real(space).join(LOG))?.append(&Commit { events: &[], state: &state })
+    let state = [(format!("{PREFIX}{hash}"), Some(bytes_of(token)))].into();
+    let log = Log::open(&DiskPath::real(space).join(LOG))?;
+    ensure!(
+        log.value(POSITION)?.is_none(),
+        "the space is in a cluster, and only its leader can write to it"
+    );
+    log.append(&Commit { events: &[], state: &state })
 }
 
 impl Space {
@@ -49,18 +54,23 @@ impl Space {
         self.kept(PREFIX)
     }
 
+    /// Whether a leader has changed any token or session since this was last asked.
+    pub fn has_new_access(&self) -> bool {
+        self.shared.has_new_access.swap(false, SeqCst)
+    }
+
     pub fn sessions(&self) -> Result<Vec<(String, Session)>> {
         self.kept(SESSIONS)
     }
 
     /// None revokes it.
     pub async fn keep_token(&self, hash: &str, token: Option<&Token>) -> Result<(), WriteError> {
-        self.keep(format!("{PREFIX}{hash}"), token.map(Json::of)).await
+        self.keep(format!("{PREFIX}{hash}"), token.map(bytes_of)).await
     }
 
     /// None ends it.
     pub async fn keep_session(&self, hash: &str, it: Option<&Session>) -> Result<(), WriteError> {
-        self.keep(format!("{SESSIONS}{hash}"), it.map(Json::of)).await
+        self.keep(format!("{SESSIONS}{hash}"), it.map(bytes_of)).await
     }
 
     fn kept<T: DeserializeOwned>(&self, prefix: &str) -> Result<Vec<(String, T)>> {
@@ -69,9 +79,12 @@ impl Space {
             .map(|(key, json)| Ok((key[prefix.len()..].into(), serde_json::from_slice(&json)?)))
             .collect()
     }
+}
 
-    async fn keep(&self, key: String, json: Option<Json>) -> Result<(), WriteError> {
-        let value = json.map(|json| json.text().into());
-        self.submit(|reply| Job::Keep { key, value, reply }).await.await.map(drop)
-    }
+fn bytes_of(value: &impl Serialize) -> Vec<u8> {
+    Json::of(value).text().into()
+}
+
+pub(super) fn is_about_access(key: &str) -> bool {
+    key.starts_with(PREFIX) || key.starts_with(SESSIONS)
 }

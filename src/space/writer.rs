@@ -2,7 +2,7 @@
 //! answers each only once all that it relied on is durable.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -10,12 +10,14 @@ use flume::RecvTimeoutError;
 use foldhash::HashMap;
 
 use super::allocator::Trimmer;
-use super::batch::Batch;
+use super::batch::{Batch, PRESENCE_KEY};
 use super::feed::{FeedState, Handover};
 use super::job::{Job, Order, Reply};
 use super::keeper::Keeper;
-use super::stirred::stirred_by;
-use super::{Lookout, Outcome, QUEUED_JOBS_MAX, Shared, WriteError, erasure, replay, retention};
+use super::{
+    Duty, Lookout, Outcome, POSITION, QUEUED_JOBS_MAX, Record, Shared, WriteError, duty, retention,
+    tokens,
+};
 use crate::graph::{Command, Draft, Link, Target, Thinning};
 use crate::model::{Cause, Source, Text};
 
@@ -66,17 +68,28 @@ impl Writer {
             presences_saved: now,
             trimmer: Trimmer::default(),
         };
-        // The counts saved at a clean stop are good for one start: a crash would leave them stale.
-        if writer.batch.load_presences()? {
-            writer.batch.save_presences(false)?;
-            writer.batch.has_durable_state = true;
-        }
-        let cause = Cause::Timer("start".into());
-        writer.batch.decide(Source::hub().into(), cause, |draft| draft.own_contact());
-        if !writer.batch.events.is_empty() {
-            writer.batch.commit()?;
+        let has_presences = writer.batch.load_presences()?;
+        if !writer.shared.duty.follows() {
+            writer.begin(has_presences)?;
         }
         Ok(writer)
+    }
+
+    fn begin(&mut self, has_presences: bool) -> Result<()> {
+        // The counts saved at a clean stop are good for one start: a crash would leave them stale.
+        if has_presences {
+            self.batch.save_presences(false)?;
+            self.batch.has_durable_state = true;
+        }
+        // A copy that is run by itself is no longer the cluster's.
+        if matches!(self.shared.duty, Duty::Alone) && self.shared.log.value(POSITION)?.is_some() {
+            tracing::warn!("the space was in a cluster, and has now left it");
+            self.batch.state.insert(POSITION.into(), None);
+            self.batch.has_durable_state = true;
+        }
+        let cause = Cause::Timer("start".into());
+        self.batch.decide(Source::hub().into(), cause, |draft| draft.own_contact());
+        if self.batch.events.is_empty() { Ok(()) } else { self.batch.commit() }
     }
 
     pub fn run(mut self, queue: &flume::Receiver<Job>, mut keeper: Keeper) {
@@ -115,6 +128,7 @@ impl Writer {
             {
                 (reply, None, Err(WriteError::Unavailable("what led to it was not".into())))
             }
+            Job::Apply { record, reply } => (reply, None, self.apply(&record)),
             Job::Look(reply) => {
                 self.batch.show(&mut self.lookout);
                 return drop(reply.send(self.batch.scene()));
@@ -158,12 +172,35 @@ impl Writer {
 
     /// An error from `step` is one of storage, and costs the whole batch.
     fn if_working(&mut self, step: impl FnOnce(&mut Writer) -> Result<Outcome>) -> Outcome {
+        if self.shared.duty.follows() {
+            return Err(duty::not_leading());
+        }
+        self.unless_broken(step)
+    }
+
+    fn unless_broken(&mut self, step: impl FnOnce(&mut Writer) -> Result<Outcome>) -> Outcome {
         if let Some(error) = &self.broken {
             return Err(WriteError::Unavailable(error.clone()));
         }
         step(self).unwrap_or_else(|error| {
             self.fail(&error);
             Err(error.into())
+        })
+    }
+
+    fn apply(&mut self, record: &Record) -> Outcome {
+        self.unless_broken(|writer| {
+            let Shared { log, committed, has_new_access, .. } = &*writer.shared.clone();
+            let stored = log.store(&record.blocks, &record.state);
+            has_new_access
+                .fetch_or(record.state.keys().any(|key| tokens::is_about_access(key)), SeqCst);
+            stored?;
+            committed.write().storage_error = None;
+            writer.batch.catch_up()?;
+            if record.state.contains_key(PRESENCE_KEY) {
+                writer.batch.load_presences()?;
+            }
+            Ok(Ok(Vec::new()))
         })
     }
 
@@ -237,10 +274,13 @@ impl Writer {
         if self.broken.is_some() {
             return self.recover();
         }
-        self.probe();
         if !self.batch.needs_commit() {
             self.trimmer.tick(self.batch.graph.seq);
         }
+        if self.shared.duty.follows() {
+            return;
+        }
+        self.probe();
         let (source, links) = (Arc::new(Source::hub()), &self.links);
         for (connector, link) in links {
             let cause = Cause::Connection(connector.clone());
@@ -317,22 +357,13 @@ impl Writer {
 
     /// A commit that failed may be in the log all the same.
     fn reload(&mut self) -> Result<()> {
-        let Writer { shared, batch, .. } = self;
-        shared.log.reopen()?;
-        batch.scrubs = erasure::pending(&shared.log)?;
-        batch.scrubs.retain(|scrub| scrub.seq > batch.graph.seq);
-        replay::each_run(&shared.log, batch.graph.seq, &mut |_, _| {}, |events| {
-            events.iter().for_each(|event| batch.graph.apply(event));
-            shared.history.append(events);
-            batch.stirred.extend(events.iter().filter_map(|it| stirred_by(it, &batch.graph)));
-            batch.publish();
-            Ok(())
-        })?;
+        self.shared.log.reopen()?;
+        self.batch.catch_up()?;
         self.batch.load_presences().map(drop)
     }
 
     pub fn stop(&mut self, keeper: &mut Keeper) -> Result<(), WriteError> {
-        if self.broken.is_none() {
+        if self.broken.is_none() && !self.shared.duty.follows() {
             self.batch.save_presences(true)?;
             (self.batch.has_durable_state, self.urgent) = (true, true);
         }

@@ -22,7 +22,9 @@ pub use folder::{
     rename_durably, write_private,
 };
 pub use history::{Digests, History, Position, Window};
-pub use log::{Block, Commit, FILE_BYTES_TO_SEAL, Found, Log, Remains, State, StateChanges};
+pub use log::{
+    Block, Commit, FILE_BYTES_TO_SEAL, Found, Log, Record, Remains, Replica, State, StateChanges,
+};
 pub use views::Views;
 
 /// Long work calls this between its steps, with no lock held. An error ends the work.

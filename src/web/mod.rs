@@ -47,7 +47,7 @@ const TICKS: std::ops::Range<Duration> = Duration::from_millis(250)..Duration::f
 
 pub fn router(spaces: Arc<Spaces>) -> Router {
     let to_page = || get(async || Redirect::to("/knowledge"));
-    Router::new()
+    let router = Router::new()
         .route("/", to_page())
         .route("/memory", to_page())
         .route("/entities", to_page())
@@ -71,7 +71,8 @@ pub fn router(spaces: Arc<Spaces>) -> Router {
         .route("/knowledge/connectors", get(connectors::page))
         .route("/knowledge/settings", get(settings::page))
         .layer(map_response(guard))
-        .with_state(spaces)
+        .with_state(spaces.clone());
+    crate::api::across_cluster(router, &spaces)
 }
 
 async fn guard(mut response: Response) -> Response {

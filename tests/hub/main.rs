@@ -15,6 +15,8 @@ mod bundled;
 mod bundled_files;
 mod calendars;
 mod cloudevents;
+mod cluster;
+mod cluster_members;
 mod command_line;
 mod connectors;
 mod context;

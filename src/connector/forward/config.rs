@@ -187,7 +187,7 @@ impl ForwardConfig {
                 Err(Problem::at("url", "a broker's address can read only `vars`"))
             }
             Protocol::Mqtt => self.mqtt(connector).check_broker(connector),
-            Protocol::Nats => self.nats(connector).check_server(connector),
+            Protocol::Nats => self.nats(connector).check_server(&connector.folder),
         }
     }
 

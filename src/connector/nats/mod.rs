@@ -5,7 +5,7 @@ mod sender;
 mod stream;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -38,18 +38,18 @@ const COMPLAINT_WAIT: Duration = Duration::from_millis(100);
 #[serde(deny_unknown_fields)]
 pub struct NatsConfig {
     /// "nats://host:4222" or "tls://host:4222"; several, separated by commas, for a cluster.
-    pub(super) url: String,
+    pub url: String,
     /// Subjects, with * for one level and > for the rest. With a `stream`, the default is all of it.
     #[serde(default)]
-    pub(super) subjects: Vec<String>,
+    pub subjects: Vec<String>,
     /// Reads this JetStream stream from its start, and after a restart from where it left off.
-    pub(super) stream: Option<String>,
-    pub(super) token: Option<Secret>,
-    pub(super) username: Option<String>,
-    pub(super) password: Option<Secret>,
+    pub stream: Option<String>,
+    pub token: Option<Secret>,
+    pub username: Option<String>,
+    pub password: Option<Secret>,
     /// The path of a .creds file, with a user's JWT and seed.
-    pub(super) credentials: Option<PathBuf>,
-    pub(super) tls: Option<Tls>,
+    pub credentials: Option<PathBuf>,
+    pub tls: Option<Tls>,
 }
 
 impl NatsConfig {
@@ -65,19 +65,18 @@ impl NatsConfig {
             "stream",
             "is not a stream's name",
         )?;
-        self.check_server(connector)
+        self.check_server(&connector.folder)
     }
 
-    pub(super) fn check_server(&self, connector: &Connector) -> Result<(), Problem> {
+    pub fn check_server(&self, folder: &Path) -> Result<(), Problem> {
         self.servers()?;
         Problem::unless(
             self.username.is_some() == self.password.is_some(),
             "password",
             "give both `username` and `password`",
         )?;
-        self.options(connector)
-            .map_err(|error| Problem::at("credentials", format!("{error:#}")))?;
-        Tls::check(self.tls.as_ref(), &connector.folder)
+        self.options(folder).map_err(|error| Problem::at("credentials", format!("{error:#}")))?;
+        Tls::check(self.tls.as_ref(), folder)
     }
 
     fn servers(&self) -> Result<Vec<ServerAddr>, Problem> {
@@ -87,11 +86,21 @@ impl NatsConfig {
         })
     }
 
+    /// All that it takes to connect. Relative paths start at `folder`.
+    pub fn client(&self, folder: &Path) -> Result<(ConnectOptions, Vec<ServerAddr>)> {
+        let tls = self.tls.as_ref().unwrap_or(&Tls::default()).client_config(folder)?;
+        let options = self.options(folder)?.tls_client_config(tls);
+        // Without a `tls` table, it is for the URL or the server to ask for TLS.
+        let options =
+            if self.tls.is_some() { options.require_tls(true) } else { options.tls_optional() };
+        Ok((options, self.servers().map_err(|problem| anyhow!(problem.message))?))
+    }
+
     /// The options that say who the hub is.
-    fn options(&self, connector: &Connector) -> Result<ConnectOptions> {
+    fn options(&self, folder: &Path) -> Result<ConnectOptions> {
         let mut options = ConnectOptions::new();
         if let Some(path) = &self.credentials {
-            let path = connector.folder.join(path);
+            let path = folder.join(path);
             let credentials =
                 std::fs::read_to_string(&path).and_then(|text| options.credentials(&text));
             options = credentials.with_context(|| format!("cannot use {}", path.display()))?;
@@ -135,15 +144,9 @@ impl Connection {
             }
             std::future::ready(())
         };
-        let tls =
-            config.tls.as_ref().unwrap_or(&Tls::default()).client_config(&connector.folder)?;
-        let options = config.options(connector)?.tls_client_config(tls);
-        // Without a `tls` table, it is for the URL or the server to ask for TLS.
-        let options =
-            if config.tls.is_some() { options.require_tls(true) } else { options.tls_optional() };
+        let (options, servers) = config.client(&connector.folder)?;
         let options =
             options.name("cairn").ping_interval(Duration::from_secs(20)).event_callback(on_event);
-        let servers = config.servers().map_err(|problem| anyhow!(problem.message))?;
         // A client that went on trying could send a forward's old messages after its newer ones.
         let only_sends = config.subjects.is_empty() && config.stream.is_none();
         let options = options.max_reconnects(only_sends.then_some(servers.len()));

@@ -71,8 +71,8 @@ impl Memory {
             return Ok(Vec::new());
         }
         self.index.catch_up(&reader).await;
-        let memory = self.clone();
-        tokio::task::spawn_blocking(move || {
+        let (memory, is_quick) = (self.clone(), self.embedder.fingerprint().is_none());
+        let search = move || {
             let embedded = memory.embed(&query.text, &reader);
             let found = memory.index.read(|shelf| {
                 let vector = embedded.as_ref().filter(|it| it.0 == shelf.vectors.fingerprint());
@@ -80,8 +80,12 @@ impl Memory {
             });
             let why = || memory.index.progress().error.unwrap_or("it is being made".into());
             found.ok_or_else(|| anyhow!("the search index cannot be read: {}", why()))?
-        })
-        .await?
+        };
+        // Waking another thread, and being woken by it, would add a good part to a search by words.
+        match is_quick {
+            true => tokio::task::block_in_place(search),
+            false => tokio::task::spawn_blocking(search).await?,
+        }
     }
 
     /// With the model's fingerprint. A space that has no vectors loads no model.

@@ -16,7 +16,9 @@ use crate::space::feed::{FeedState, Handover};
 use crate::space::job::{Job, Order, Reply};
 use crate::space::keeper::Keeper;
 use crate::space::writer::Writer;
-use crate::space::{Delivery, OldReadings, Outcome, Reader, Receipt, Shared, WriteError, clock};
+use crate::space::{
+    Delivery, Duty, OldReadings, Outcome, Reader, Receipt, Shared, WriteError, clock,
+};
 use crate::store::{DiskPath, FILE_BYTES_TO_SEAL};
 
 const TOKENS: &str = "simulated/";
@@ -111,7 +113,7 @@ impl World {
     }
 
     fn start(&mut self) -> Result<()> {
-        let (shared, _) = Shared::load(self.folder())?;
+        let (shared, _) = Shared::load(self.folder(), Duty::Alone)?;
         let writer = Writer::new(shared.clone(), COMMIT_INTERVAL)?;
         self.hub = Some(Hub { shared, writer, links: [0, 1].map(|sender| self.connect(sender)) });
         Ok(())

@@ -10,11 +10,13 @@ mod rewrite;
 mod tests;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use parking_lot::{Mutex, RwLock};
 use redb::{ReadableTable, TableDefinition, WriteTransaction};
+use serde::{Deserialize, Serialize};
 
 pub use block::Block;
 pub use carve::{Found, Remains};
@@ -48,14 +50,29 @@ pub struct Commit<'a> {
     pub state: &'a StateChanges,
 }
 
+/// A commit as it is stored, or several in a row.
+#[derive(Default, Deserialize, Serialize)]
+pub struct Record {
+    pub blocks: Vec<Block>,
+    pub state: StateChanges,
+}
+
+/// Where commits have to be before they count, if this log is only a copy.
+pub trait Replica: Send + Sync {
+    /// It may add to the record's state, and then has `store` put it in this log.
+    fn commit(&self, record: Record, store: &dyn Fn(&Record) -> Result<()>) -> Result<()>;
+}
+
 pub struct Log {
+    pub replica: Option<Arc<dyn Replica>>,
     folder: DiskPath,
     pub bytes_to_seal: AtomicU64,
     /// What the operational state takes of a file, as last counted.
     state_bytes: AtomicU64,
     files: RwLock<Files>,
-    /// Is held throughout an append.
     encoder: Mutex<block::Encoder>,
+    /// Is held while a commit is stored.
+    appending: Mutex<()>,
     /// A sealed file may be worth repacking.
     is_untidy: AtomicBool,
     /// No file is sealed meanwhile, or a scrub might never catch up with the last.
@@ -73,12 +90,14 @@ impl Log {
         }
         let files = Files::open(folder)?;
         Ok(Log {
+            replica: None,
             folder: folder.clone(),
             bytes_to_seal: FILE_BYTES_TO_SEAL.into(),
             state_bytes: AtomicU64::new(0),
             is_untidy: (files.starts.len() > 1).into(),
             files: RwLock::new(files),
             encoder: Mutex::new(block::Encoder::quick()?),
+            appending: Mutex::default(),
             is_scrubbing: false.into(),
             damage: Mutex::default(),
         })
@@ -94,15 +113,27 @@ impl Log {
     }
 
     pub fn append(&self, commit: &Commit) -> Result<()> {
-        let mut encoder = self.encoder.lock();
+        let blocks = self.encoder.lock().encode_all(self.last_seq()? + 1, commit.events)?;
+        let Some(replica) = &self.replica else { return self.store(&blocks, commit.state) };
+        let record = Record { blocks, state: commit.state.clone() };
+        replica.commit(record, &|record| self.store(&record.blocks, &record.state))
+    }
+
+    /// Appends blocks that follow this log's last.
+    pub fn store(&self, blocks: &[Block], changes: &StateChanges) -> Result<()> {
+        let _appending = self.appending.lock();
         self.seal_if_full()?;
-        let blocks = encoder.encode_all(self.last_seq()? + 1, commit.events)?;
+        let next = self.last_seq()? + 1;
+        ensure!(
+            blocks.first().is_none_or(|it| it.first() == next),
+            "a commit does not begin at event {next}"
+        );
         self.files.read().open.write(|transaction| {
             if !blocks.is_empty() {
-                put_blocks(transaction, &blocks)?;
+                put_blocks(transaction, blocks)?;
             }
             let mut state = transaction.open_table(STATE)?;
-            for (key, value) in commit.state {
+            for (key, value) in changes {
                 match value {
                     Some(value) => state.insert(key.as_bytes(), value.as_slice())?,
                     None => state.remove(key.as_bytes())?,
@@ -168,7 +199,7 @@ impl Log {
     /// The next blocks as they are stored, of which the first may begin before `next`. The last of
     /// all come with the operational state as it was after them.
     pub fn blocks(&self, next: u64) -> Result<(Vec<Block>, Option<State>)> {
-        let _no_appends = self.encoder.lock();
+        let _no_appends = self.appending.lock();
         let files = self.files.read();
         let (blocks, unread) = files.step(next).inspect_err(|error| self.note(error))?;
         Ok((blocks, unread.is_none().then(|| files.state("")).transpose()?))

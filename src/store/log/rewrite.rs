@@ -143,7 +143,7 @@ impl Log {
         (first, last): (u64, u64),
         key: Option<&str>,
     ) -> Result<bool> {
-        let no_appends = self.encoder.lock();
+        let no_appends = self.appending.lock();
         let is_open = self.files.read().end_of(last).is_none();
         // Only the open file can grow, so nothing waits for the rest of another.
         let no_appends = is_open.then_some(no_appends);
@@ -158,7 +158,7 @@ impl Log {
             copy.file.compact()?;
         }
         drop(copy);
-        let _no_appends = no_appends.unwrap_or_else(|| self.encoder.lock());
+        let _no_appends = no_appends.unwrap_or_else(|| self.appending.lock());
         self.files.write().swap(first, last).map(|()| is_open)
     }
 }

@@ -108,17 +108,7 @@ impl Hub {
 
     /// The files of its data folder that hold a text, as it is or in any zstd frame.
     pub fn files_with(&self, text: &str) -> Vec<PathBuf> {
-        let has = |bytes: &[u8]| String::from_utf8_lossy(bytes).contains(text);
-        let holds = |path: &PathBuf| {
-            let bytes = fs::read(path).unwrap_or_default();
-            let is_frame = |at: &usize| bytes[*at..].starts_with(b"\x28\xb5\x2f\xfd");
-            let unpacked = |at: usize| {
-                let size = zstd::zstd_safe::find_frame_compressed_size(&bytes[at..]).ok()?;
-                zstd::decode_all(&bytes[at..at + size]).ok()
-            };
-            has(&bytes) || (0..bytes.len()).filter(is_frame).filter_map(unpacked).any(|it| has(&it))
-        };
-        files_under(&self.path("data")).into_iter().filter(holds).collect()
+        files_holding(&self.path("data"), text)
     }
 }
 
@@ -129,4 +119,18 @@ pub fn fact(subject: &Value, predicate: &str, value: &str) -> Value {
 pub fn files_under(folder: &Path) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
     paths.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
+}
+
+pub fn files_holding(folder: &Path, text: &str) -> Vec<PathBuf> {
+    let has = |bytes: &[u8]| String::from_utf8_lossy(bytes).contains(text);
+    let holds = |path: &PathBuf| {
+        let bytes = fs::read(path).unwrap_or_default();
+        let is_frame = |at: &usize| bytes[*at..].starts_with(b"\x28\xb5\x2f\xfd");
+        let unpacked = |at: usize| {
+            let size = zstd::zstd_safe::find_frame_compressed_size(&bytes[at..]).ok()?;
+            zstd::decode_all(&bytes[at..at + size]).ok()
+        };
+        has(&bytes) || (0..bytes.len()).filter(is_frame).filter_map(unpacked).any(|it| has(&it))
+    };
+    files_under(folder).into_iter().filter(holds).collect()
 }

@@ -48,7 +48,7 @@ pub fn mqtt_input(port: u16, topics: &[&str]) -> String {
 
 pub struct Nats {
     pub server: Server,
-    _folder: TempDir,
+    pub folder: TempDir,
 }
 
 impl Nats {
@@ -63,7 +63,7 @@ impl Nats {
         command.args(["-c", "nats.conf"]).current_dir(&folder);
         let mut server = Server::new(command, port, folder.path().join("nats.log"));
         server.start();
-        Nats { server, _folder: folder }
+        Nats { server, folder }
     }
 
     pub fn with_jetstream() -> Nats {

@@ -6,6 +6,7 @@ pub mod alertmanager;
 pub mod brokers;
 pub mod browser;
 pub mod certificates;
+pub mod cluster;
 pub mod gitea;
 pub mod home;
 pub mod home_assistant;
