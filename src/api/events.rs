@@ -77,11 +77,16 @@ pub async fn stream(
     let stopping = caller.pass.ended.clone().cancelled_owned();
     let runs = stream::try_unfold((caller, after), |(caller, after)| async move {
         caller.hub.follow().wait_for(|seq| *seq > after).await.map_err(io::Error::other)?;
-        let events = caller.read(move |reader| reader.events(after, EVENTS_PER_READ)).await;
-        let (events, last) = events.map_err(|problem| io::Error::other(format!("{problem:?}")))?;
-        let sent = events.into_iter().map(|event| {
-            Event::default().id(event.seq.to_string()).json_data(event).map_err(io::Error::other)
+        // As text they take a fraction of the room, and writing that would hold up other requests.
+        let read = caller.read(move |reader| {
+            let (events, last) = reader.events(after, EVENTS_PER_READ)?;
+            let write =
+                |event: EventView| Event::default().id(event.seq.to_string()).json_data(event);
+            Ok((Vec::from_iter(events.into_iter().map(write)), last))
         });
+        let (events, last) =
+            read.await.map_err(|problem| io::Error::other(format!("{problem:?}")))?;
+        let sent = events.into_iter().map(|event| event.map_err(io::Error::other));
         io::Result::Ok(Some((stream::iter(sent), (caller, last))))
     });
     // A first line lets the client see at once that it is connected.

@@ -1,21 +1,20 @@
 //! The room that a space takes, ways to take less, and backups.
 
+use std::io;
+
 use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
-use tokio_util::io::{ReaderStream, SyncIoBridge};
 use utoipa::{IntoParams, ToSchema};
 
 use super::caller::Admin;
-use super::extract::Params;
+use super::extract::{BODY_TIMEOUT, Params};
 use super::{Answer, Problem, SpacesState, carry_through};
 use crate::model::Timestamp;
 use crate::space::{ErasureView, StorageView, Target, WriteError};
-
-const BUFFER_BYTES: usize = 256 << 10;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -103,12 +102,29 @@ pub async fn backup(State(spaces): SpacesState, admin: Admin) -> Result<Response
     if !admin.pass.is_hub_owner {
         return Err(Problem::not_found("this needs the hub owner's token"));
     }
-    let (writer, reader) = tokio::io::duplex(BUFFER_BYTES);
+    let (sender, pieces) = flume::bounded(2);
     tokio::task::spawn_blocking(move || {
-        if let Err(error) = spaces.back_up(SyncIoBridge::new(writer)) {
+        if let Err(error) = spaces.back_up(Download(Some(sender))) {
             tracing::warn!("a backup broke off: {error:#}");
         }
     });
-    let body = Body::from_stream(ReaderStream::with_capacity(reader, BUFFER_BYTES));
+    let body = Body::from_stream(pieces.into_stream());
     Ok(([(CONTENT_TYPE, "application/zstd")], body).into_response())
+}
+
+/// A backup holds up thinning, so it ends for good once its client has stopped reading.
+struct Download(Option<flume::Sender<io::Result<Vec<u8>>>>);
+
+impl io::Write for Download {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.take_if(|sender| sender.send_timeout(Ok(bytes.into()), BODY_TIMEOUT).is_err());
+        self.0
+            .as_ref()
+            .map(|_| bytes.len())
+            .ok_or(io::Error::other("the client has stopped reading"))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }

@@ -8,9 +8,13 @@ use foldhash::HashMap;
 use futures_util::StreamExt;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use super::{Cluster, Node, Parts, into_parts};
+
+/// A node that is at work on a call says so this often, with an empty message. Core NATS can lose a
+/// request or an answer, and its caller must not wait for ever.
+const BEAT: Duration = Duration::from_secs(2);
 
 /// The parts of a request that has not been finished in this time are dropped.
 const ARRIVAL: Duration = Duration::from_secs(60);
@@ -32,7 +36,6 @@ pub struct Incoming {
 }
 
 impl Cluster {
-    /// It waits for as long as its caller does.
     pub async fn call<Answer: DeserializeOwned>(
         &self,
         node: &Node,
@@ -51,11 +54,15 @@ impl Cluster {
         };
         let mut answers = send.await?;
         loop {
-            let message = answers.next().await.context("the connection to NATS has closed")?;
+            let message = timeout(4 * BEAT, answers.next()).await.ok().flatten();
+            let message =
+                message.context("the leader stopped answering, and may have stored it")?;
             if message.status == Some(StatusCode::NO_RESPONDERS) {
                 return Err(CallError::Absent);
             }
-            if let Some(bytes) = parts.add(&message.payload)? {
+            if !message.payload.is_empty()
+                && let Some(bytes) = parts.add(&message.payload)?
+            {
                 return Ok(
                     postcard::from_bytes(&bytes).context("another node's answer is unreadable")?
                 );
@@ -68,8 +75,19 @@ impl Cluster {
         Ok(Incoming { messages, arriving: HashMap::default() })
     }
 
-    pub async fn answer(&self, to: Subject, answer: &impl Serialize) -> Result<()> {
-        for part in into_parts(&postcard::to_stdvec(answer)?, self.part_bytes()) {
+    pub async fn answer(
+        &self,
+        to: Subject,
+        work: impl Future<Output = impl Serialize>,
+    ) -> Result<()> {
+        let mut work = std::pin::pin!(work);
+        let answer = loop {
+            match timeout(BEAT, &mut work).await {
+                Ok(answer) => break postcard::to_stdvec(&answer)?,
+                Err(_) => drop(self.client.publish(to.clone(), "".into()).await),
+            }
+        };
+        for part in into_parts(&answer, self.part_bytes()) {
             self.client.publish(to.clone(), part.into()).await?;
         }
         Ok(())

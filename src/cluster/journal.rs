@@ -77,6 +77,7 @@ impl Journal {
                 generation <= stream.generation && name != own
             })
             .await?;
+        self.cluster.sweep().await?;
         let position = self.position.lock().await;
         self.is_clean.send_replace(!position.is_stale);
         Ok(())
@@ -141,11 +142,10 @@ impl Cluster {
         let claim = |registry: &mut Registry| {
             _ = registry.spaces.entry(name.into()).or_insert(stream.clone())
         };
-        // If it is not known whether the claim was stored, the stream has to stay.
-        if seeded.is_err() || self.register(claim).await?.spaces.get(name) != Some(&stream) {
-            self.delete_streams(&stream.log, |_| true).await.ok();
+        match seeded {
+            Ok(()) => self.register(claim).await.map(drop),
+            Err(error) => self.delete_streams(&stream.log, |_| true).await.and(Err(error)),
         }
-        seeded
     }
 
     async fn finish_snapshot(&self, mut snapshot: Snapshot, position: &mut Position) -> Result<()> {

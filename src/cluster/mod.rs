@@ -31,7 +31,7 @@ pub use peers::{Peer, Peers};
 pub use registry::Registry;
 pub use settings::ClusterSettings;
 pub use stream::{Position, Stream};
-pub use tail::Gone;
+pub use tail::{Astray, Gone};
 
 use crate::connector::random_hex;
 

@@ -1,13 +1,18 @@
 //! What all nodes have to agree on, as one value in the bucket.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::{Cluster, Stream};
+use crate::model::Timestamp;
 
 const KEY: &str = "registry";
+
+const OWNER_LIFE: Duration = Duration::from_hours(7 * 24);
+const OWNER_RENEWAL: Duration = Duration::from_hours(1);
 
 #[derive(Clone, Default, Deserialize, PartialEq, Serialize)]
 #[serde(default)]
@@ -18,8 +23,24 @@ pub struct Registry {
     pub deleted: BTreeSet<String>,
     /// A digest of the connector files that each space is meant to have.
     pub files: BTreeMap<String, u64>,
-    /// The hash of each node's owner's token.
-    pub owners: BTreeMap<String, String>,
+    /// The hash of each node's owner's token, and about when that node was last running.
+    owners: BTreeMap<String, (String, Timestamp)>,
+}
+
+impl Registry {
+    /// The token of a node that has long been gone opens nothing.
+    pub fn has_owner(&self, hash: &str, now: Timestamp) -> bool {
+        self.owners.values().any(|(owner, seen)| owner == hash && now.since(*seen) < OWNER_LIFE)
+    }
+
+    pub fn enter_owner(&mut self, node: &str, hash: String, now: Timestamp) {
+        let is_fresh = |(own, seen): &(String, Timestamp)| {
+            *own == hash && now.since(*seen).max(seen.since(now)) < OWNER_RENEWAL
+        };
+        if !self.owners.get(node).is_some_and(is_fresh) {
+            self.owners.insert(node.into(), (hash, now));
+        }
+    }
 }
 
 impl Cluster {
@@ -47,6 +68,23 @@ impl Cluster {
             registry.deleted.insert(stream.log.clone());
         };
         self.register(delete).await?;
-        self.delete_streams(&stream.log, |_| true).await
+        self.sweep().await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_owner_lasts_until_its_node_has_another_or_has_been_gone_for_a_week() {
+        let (mut registry, day) =
+            (Registry::default(), |days: u64| Timestamp(0).plus(Duration::from_hours(24 * days)));
+        registry.enter_owner("attic", "old".into(), day(0));
+        assert!(registry.has_owner("old", day(6)) && !registry.has_owner("old", day(8)));
+        registry.enter_owner("attic", "old".into(), day(5));
+        assert!(registry.has_owner("old", day(8)));
+        registry.enter_owner("attic", "new".into(), day(5));
+        assert!(!registry.has_owner("old", day(5)));
     }
 }

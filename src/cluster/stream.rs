@@ -35,6 +35,8 @@ pub struct Position {
     pub(super) mark: u64,
     /// The stream has something that has since been erased or thinned.
     pub is_stale: bool,
+    /// The stream was last seen to lack commits that this copy has.
+    pub is_astray: bool,
 }
 
 /// One or more messages.
@@ -78,7 +80,7 @@ impl Position {
     }
 
     pub(super) fn start_of(stream: Stream) -> Position {
-        Position { stream, seq: 0, mark: 0, is_stale: false }
+        Position { stream, seq: 0, mark: 0, is_stale: false, is_astray: false }
     }
 
     pub(super) fn put_in(&self, record: &mut Record) -> Result<()> {
@@ -137,6 +139,35 @@ impl Cluster {
         Ok(())
     }
 
+    /// Deletes the streams of deleted spaces, and of attempts to begin a space that came to nothing.
+    pub async fn sweep(&self) -> Result<()> {
+        // The names are read first, so none is of a space that is newer than the registry.
+        let (names, registry) = (self.stream_names().await?, self.registry().await?);
+        for name in names {
+            let [cluster, space, id, _, _] = Vec::from_iter(name.split('_'))[..] else { continue };
+            let log = format!("{space}_{id}");
+            let is_outdone = registry.spaces.get(space).is_some_and(|stream| stream.log != log);
+            if cluster == self.name && (is_outdone || registry.deleted.contains(&log)) {
+                self.delete_stream(&name).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn stream_names(&self) -> Result<Vec<String>> {
+        self.jetstream.stream_names().try_collect().await.context(NO_QUORUM)
+    }
+
+    /// Another node may have been quicker.
+    async fn delete_stream(&self, name: &str) -> Result<()> {
+        match self.jetstream.delete_stream(name).await {
+            Err(error) if self.stream_names().await?.iter().any(|it| it == name) => {
+                Err(error).context(NO_QUORUM)
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Deletes those of a log's streams whose generations are picked.
     pub(super) async fn delete_streams(
         &self,
@@ -144,13 +175,11 @@ impl Cluster {
         goes: impl Fn((u64, &str)) -> bool,
     ) -> Result<()> {
         let prefix = format!("{}_{log}_", self.name);
-        for name in
-            self.jetstream.stream_names().try_collect::<Vec<_>>().await.context(NO_QUORUM)?
-        {
+        for name in self.stream_names().await? {
             let generation =
                 name.strip_prefix(&prefix).and_then(|it| it.split('_').next()?.parse().ok());
             if generation.is_some_and(|generation| goes((generation, &name))) {
-                self.jetstream.delete_stream(&name).await.context(NO_QUORUM)?;
+                self.delete_stream(&name).await?;
             }
         }
         Ok(())

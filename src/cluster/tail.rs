@@ -21,7 +21,9 @@ const WINDOW_MAX: u64 = 16;
 /// Commits are stored together up to about this size.
 const RECORD_BYTES: usize = 1 << 20;
 
-const DIVERGED: &str = "JetStream has lost commits that this node has";
+#[derive(Debug, thiserror::Error)]
+#[error("JetStream has lost commits that this node has")]
+pub struct Astray;
 
 #[derive(Debug, thiserror::Error)]
 #[error("JetStream no longer has the stream that this node follows")]
@@ -45,6 +47,12 @@ impl Cluster {
         }
         // The next entry comes after any parts that a leader left without their last.
         Ok(Position { seq: tail.seen, ..tail.position })
+    }
+
+    /// Fails if the stream ends before the position.
+    pub async fn check_reach(&self, position: &Position) -> Result<()> {
+        let mut tail = Tail { seen: position.seq - 1, ..Tail::new(self, position.clone()) };
+        tail.next_message().await?.map(drop).ok_or(Astray.into())
     }
 
     /// An empty commit, after which no earlier leader can append. `end` is from [`Cluster::pull`].
@@ -93,9 +101,10 @@ impl Tail<'_> {
                 Entry::Moved { previous, .. } if previous == mark => {
                     *self = Tail::new(self.cluster, self.position.clone())
                 }
-                _ => bail!(DIVERGED),
+                _ => bail!(Astray),
             }
         }
+        self.position.is_astray &= bytes == 0;
         self.position.put_in(&mut all)?;
         Ok((bytes > 0).then_some(all))
     }
@@ -108,7 +117,7 @@ impl Tail<'_> {
             *self = Tail::new(self.cluster, self.position.clone());
         }
         while let Some(message) = self.next_message().await? {
-            let Some(bytes) = parts.add(&message).context(DIVERGED)? else { continue };
+            let Some(bytes) = parts.add(&message).context(Astray)? else { continue };
             ensure!(
                 bytes.first() == Some(&VERSION),
                 "another node has a newer Cairn, so upgrade this one"

@@ -35,8 +35,17 @@ struct Archive<W: Write>(tar::Builder<zstd::Encoder<'static, W>>);
 impl Spaces {
     /// Blocks until all is written.
     pub fn back_up(&self, to: impl Write) -> Result<()> {
-        let slots = self.slots().into_iter();
-        let spaces = slots.map(|(name, slot)| (name, slot.map(|hub| hub.space.clone())));
+        let level = |name: String| {
+            let member = self.fleet.as_ref().and_then(|fleet| fleet.member(&name));
+            let is_level =
+                member.is_none_or(|member| Handle::current().block_on(member.catch_up()));
+            let slot = self
+                .get(&name)
+                .filter(|_| is_level)
+                .unwrap_or(Err("this node is still catching up".into()));
+            (name, slot.map(|hub| hub.space.clone()))
+        };
+        let spaces = self.slots().into_keys().map(level);
         write(&self.folder, spaces, to)
     }
 }

@@ -196,6 +196,8 @@ impl Space {
             if catch_unwind(AssertUnwindSafe(|| writer.run(&queue, keeper))).is_err() {
                 std::process::abort();
             }
+            // A job that is left in the queue would keep its sender waiting for ever.
+            queue.iter().for_each(drop);
         })?;
         Ok(Space { shared, jobs, last_ran })
     }

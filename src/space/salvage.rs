@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::replay::{LOG, Progress, VIEWS};
-use super::{clock, upkeep};
+use super::{POSITION, clock, upkeep};
 use crate::graph::Graph;
 use crate::model::{Binding, Cause, Change, Entity, Event, Id, Source, Timestamp};
 use crate::store::{Commit, DiskPath, Found, Log, Remains, StateChanges, Views};
@@ -48,8 +48,9 @@ pub fn salvage(damaged: &Path, new: &Path, progress: Progress) -> Result<Salvage
     remains.each(salvage.checkpoint.seq, |found| salvage.take(found))?;
     let state = remains.state(&new.join("state.redb")).ok();
     salvage.report.has_state = state.is_some();
-    let report =
-        salvage.finish(state.into_iter().flatten().map(|(key, it)| (key, Some(it))).collect())?;
+    // It is no longer the log that a cluster has.
+    let state = state.into_iter().flatten().filter(|(key, _)| key != POSITION);
+    let report = salvage.finish(state.map(|(key, value)| (key, Some(value))).collect())?;
     upkeep::rebuild(new, progress).map(|_| report)
 }
 

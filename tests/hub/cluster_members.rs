@@ -1,6 +1,7 @@
 //! Nodes and spaces that come and go, and what has to reach all of them.
 
 use std::fs;
+use std::process::Command;
 
 use serde_json::{Value, json};
 
@@ -8,7 +9,7 @@ use crate::cluster::occurrences;
 use crate::rig::access::files_holding;
 use crate::rig::cluster::{Cluster, leader_among};
 use crate::rig::hub::route;
-use crate::rig::{Hub, WEBHOOK, assert_has, by_id, minutes_ago, until};
+use crate::rig::{Hub, Nats, WEBHOOK, assert_has, by_id, minutes_ago, until};
 
 fn set_cluster(hub: &mut Hub, table: &str) {
     hub.stop();
@@ -154,5 +155,51 @@ fn wrong_settings_are_refused_by_their_line() {
             Hub::prepare(&format!("[cluster]\n{table}"), &[]).run(&["serve"]).unwrap_err(),
             fault,
         );
+    }
+}
+
+#[test]
+fn a_node_that_has_what_the_stream_has_lost_says_so_and_keeps_it() {
+    let mut nats = Nats::with_jetstream();
+    let settings = |node| {
+        format!(
+            "[cluster]\nnats = 'nats://127.0.0.1:{}'\nnode = '{node}'\nreplicas = 1",
+            nats.server.port
+        )
+    };
+    let [mut ahead, mut other] =
+        ["ahead", "other"].map(|node| Hub::prepare(&settings(node), &occurrences()));
+    ahead.launch();
+    ahead.deliver(0);
+    // The server's files are put back as they were, as if a power cut had taken its last writes.
+    let copy = |nats: &mut Nats, from: &str, to: &str| {
+        nats.server.stop();
+        fs::remove_dir_all(nats.folder.path().join(to)).ok();
+        assert!(
+            Command::new("cp")
+                .args(["-R", from, to])
+                .current_dir(&nats.folder)
+                .status()
+                .unwrap()
+                .success()
+        );
+        nats.server.start();
+    };
+    copy(&mut nats, "store", "earlier");
+    (1..20).for_each(|number| ahead.deliver(number));
+    ahead.stop();
+    copy(&mut nats, "earlier", "store");
+    other.launch();
+    other.leader();
+    for _ in 0..2 {
+        ahead.launch();
+        until("the error", || {
+            ahead.get("/status")["cluster"]["error"].to_string().contains("has lost commits")
+        });
+        assert_eq!(ahead.hook("in", json!({ "id": "n", "v": 99 })).status, 503);
+        assert_eq!(ahead.entity("n")["live"]["state"], 19);
+        ahead.stop();
+        let note = other.insist("POST", "/entities", json!({ "kind": "note", "name": "Brief" }));
+        other.post(&format!("{}/erase", route(&note)), json!({}));
     }
 }

@@ -126,7 +126,7 @@ fn format_1_opens_with_its_firings_notifications_calendar_and_unsent_changes() {
 
 #[test]
 fn format_1_opens_with_its_summaries_and_losses_and_from_its_backup() {
-    let (fixture, connector) = ("format-1-upkeep", ("idle", crate::rig::access::lamps()));
+    let (fixture, connector) = ("format-1-upkeep", ("meter", crate::rig::access::lamps()));
     compare(&open(fixture, connector.clone()), fixture);
     let (mut restored, backup) =
         (Hub::prepare("", &[connector]), fixtures().join(fixture).join("backup.tar.zst"));

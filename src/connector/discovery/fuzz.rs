@@ -85,8 +85,7 @@ fn a_message_is_a_fault_or_gives_events_that_can_be_replayed() {
                 connector.scope(&Message::new(InputKind::Mqtt, topic, payload.as_bytes())).unwrap();
             let findings =
                 discovery.read(&scope, *fuzzer.pick(&[Age::Live, Age::Live, Age::Retained]));
-            let adopted =
-                topic.ends_with("$state").then(|| discovery.adopt_drafts()).unwrap_or_default();
+            let adopted = if topic.ends_with("$state") { discovery.adopt_drafts() } else { vec![] };
             for findings in adopted.into_iter().map(|(_, it)| it).chain([findings]) {
                 is_taken &= findings.faults.is_empty();
                 sink.observe(&Observation { reports: findings.reports, ..Observation::default() });

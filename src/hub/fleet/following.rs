@@ -10,7 +10,8 @@ use futures_util::StreamExt;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Member;
-use crate::cluster::{Gone, LEASE, LeaseWatch, Position, Tenure};
+use crate::cluster::{Astray, Gone, LEASE, LeaseWatch, Position, Tenure};
+use crate::hub::backup::KEPT_FOLDERS;
 use crate::hub::{Hub, Spaces};
 use crate::space::{DEFAULT_SPACE, Staged};
 
@@ -33,6 +34,7 @@ struct Follower<'a> {
     hub: Arc<Hub>,
     lease: LeaseWatch,
     next_look: Instant,
+    hesitation: Duration,
     /// None until the copy is known to be of the cluster's log.
     commits: Option<Subscriber>,
     is_stream_gone: bool,
@@ -55,6 +57,11 @@ impl Member {
             hub,
             lease,
             next_look,
+            hesitation: if self.standing.borrow().trouble.is_some() {
+                2 * LOOK
+            } else {
+                Duration::ZERO
+            },
             commits: None,
             is_stream_gone: false,
         };
@@ -91,8 +98,8 @@ impl Follower<'_> {
         if self.next_look > Instant::now() {
             return Ok(None);
         }
-        // A node with the right files should come first.
-        let hesitation = if member.files_differ.load(SeqCst) { LEASE / 2 } else { Duration::ZERO };
+        // A node with the right files should come first, and so should one that has not just failed.
+        let hesitation = if member.files_differ.load(SeqCst) { LEASE / 2 } else { self.hesitation };
         let tenure = self.lease.look(&member.cluster, &member.name, hesitation).await?;
         self.next_look = Instant::now() + LOOK;
         member.standing.send_modify(|it| it.leader.clone_from(&self.lease.holder));
@@ -110,6 +117,9 @@ impl Follower<'_> {
     }
 
     async fn fail(&mut self, error: anyhow::Error) {
+        if error.is::<Astray>() {
+            self.mark_astray().await.ok();
+        }
         // A stream that has been replaced is no trouble, unless nothing stands in its place.
         let is_first_sign = error.is::<Gone>() && !self.is_stream_gone;
         (self.is_stream_gone, self.commits, self.next_look) =
@@ -118,6 +128,15 @@ impl Follower<'_> {
             self.member.tell(Err(error));
             sleep(LOOK).await;
         }
+    }
+
+    /// The copy must then outlast the stream, as it may be all that is left of some writes.
+    async fn mark_astray(&self) -> Result<()> {
+        let Some(mut own) = Position::of(&self.hub.space)?.filter(|own| !own.is_astray) else {
+            return Ok(());
+        };
+        own.is_astray = true;
+        Ok(self.hub.space.apply(own.as_record()?).await?)
     }
 
     /// Sees how this node's copy stands to the cluster's. Nothing is discarded that the cluster never had.
@@ -135,6 +154,9 @@ impl Follower<'_> {
         }
         if !registry.spaces.contains_key(name) {
             if !(*is_new || name == DEFAULT_SPACE || space.read().seq() > 0) {
+                let has_files =
+                    KEPT_FOLDERS.iter().any(|it| self.spaces.folder.space(name).join(it).exists());
+                ensure!(!has_files, "the cluster has no space {name} yet");
                 return Ok(Some(Turn::Delete));
             }
             cluster.seed(space, name).await?;
@@ -143,12 +165,13 @@ impl Follower<'_> {
         let Some(stream) = registry.spaces.remove(name) else { bail!(Gone) };
         match Position::of(space)?.filter(|own| own.stream.log == stream.log) {
             Some(own) if !(self.is_stream_gone && own.stream.generation < stream.generation) => {
+                cluster.check_reach(&own).await?;
                 self.commits = Some(cluster.follow_commits(&stream).await?);
                 standing.send_modify(|it| it.log = Some(stream.log));
                 self.spaces.compare_files(self.member, &registry);
                 return Ok(None);
             }
-            Some(_) => {}
+            Some(own) => ensure!(!own.is_astray, Astray),
             None => ensure!(
                 space.read().is_empty(),
                 "this node and the cluster each have a space {name}, and they are not the same; \

@@ -16,7 +16,7 @@ const TIDYING: Duration = Duration::from_secs(1);
 const AFTER_FAILURE: Duration = Duration::from_secs(5);
 
 impl Member {
-    /// The hub is closed when this returns, and the lease given up.
+    /// Ends with the lease given up, and the hub closed unless it never stopped following.
     pub(super) async fn lead(self: &Arc<Member>, spaces: &Spaces, tenure: Arc<Tenure>) {
         let (member, kept) = (self.clone(), tenure.clone());
         let renewing = tokio::spawn(async move { kept.keep(|outcome| member.tell(outcome)).await });
@@ -32,7 +32,9 @@ impl Member {
             }
             Err(error) => self.tell(Err(error)),
         }
-        self.close(spaces).await;
+        if !self.standing.borrow().follows() {
+            self.close(spaces).await;
+        }
         tenure.over.cancel();
         renewing.await.ok();
         let heir = self.standing.borrow().heir.clone();

@@ -74,7 +74,7 @@ impl Standing {
         self.leading.as_ref().is_some_and(|(tenure, _)| tenure.holds())
     }
 
-    fn follows(&self) -> bool {
+    pub fn follows(&self) -> bool {
         self.leading.is_none() && !self.is_switching
     }
 }
@@ -109,10 +109,10 @@ impl Member {
                     self.close(&spaces).await;
                     self.tell(tokio::task::block_in_place(|| staged.replace()));
                 }
-                Turn::Reopen => {}
+                Turn::Reopen => self.close(&spaces).await,
                 Turn::Delete => return self.delete_copy(&spaces).await,
             }
-            if !self.stop.is_cancelled() {
+            if !self.stop.is_cancelled() && !self.standing.borrow().follows() {
                 self.open_as_follower(&spaces).await.ok();
             }
         }
@@ -133,7 +133,6 @@ impl Member {
     }
 
     pub(super) async fn open_as_follower(self: &Arc<Member>, spaces: &Spaces) -> Result<Arc<Hub>> {
-        self.close(spaces).await;
         let opened = spaces.open(&self.name, Duty::Follow(self.clone()), Some(self.clone())).await;
         self.standing.send_modify(|it| (it.is_switching, it.heir) = (false, None));
         opened

@@ -19,7 +19,7 @@ pub use requests::{HttpMessage, Passed};
 
 use super::{Hub, Owner, Spaces};
 use crate::cluster::{Cluster, ClusterSettings, Registry};
-use crate::space::WriteError;
+use crate::space::{WriteError, clock};
 
 pub struct Fleet {
     cluster: Arc<Cluster>,
@@ -45,7 +45,7 @@ impl Fleet {
     /// Reads the registry, and sees that it has this node's owner.
     async fn enter(&self, owner: &Owner) -> Result<Registry> {
         let enter =
-            |it: &mut Registry| _ = it.owners.insert(self.cluster.node.name.clone(), owner.hash());
+            |it: &mut Registry| it.enter_owner(&self.cluster.node.name, owner.hash(), clock::now());
         let registry = self.cluster.register(enter).await?;
         self.registry.write().clone_from(&registry);
         Ok(registry)
@@ -53,7 +53,7 @@ impl Fleet {
 
     /// The owner of any node is the owner of all.
     pub(super) fn has_owner(&self, hash: &str) -> bool {
-        self.registry.read().owners.values().any(|owner| owner == hash)
+        self.registry.read().has_owner(hash, clock::now())
     }
 
     /// Opens this node's copy of a space, as a follower's. One that `is_new` may become the cluster's

@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep};
 use super::Member;
 use super::member::PATIENCE;
 use crate::cluster::{CallError, Incoming};
-use crate::hub::Spaces;
+use crate::hub::{Hub, Spaces};
 use crate::space::{Upstream, WriteError};
 
 const RETRY: Duration = Duration::from_millis(100);
@@ -117,29 +117,28 @@ impl Spaces {
             let ((space, work), inbox): ((String, Work), _) = incoming.next().await?;
             let (spaces, cluster, serve) = (self.clone(), cluster.clone(), serve.clone());
             tokio::spawn(async move {
-                let member = spaces.fleet.as_ref().and_then(|fleet| fleet.member(&space));
-                let hub = spaces.get(&space).and_then(Result::ok);
-                let hub = hub.filter(|hub| {
-                    member.is_some_and(|it| it.leads()) && !hub.stopping.is_cancelled()
-                });
-                let done = match (hub, work) {
-                    (None, _) => return cluster.answer(inbox, &Answer::NotLeading).await,
-                    (_, Work::Http(request)) => serve(request).await.map(Some),
-                    (Some(hub), Work::Keep(key, value)) => hub
-                        .space
-                        .keep(key, value)
-                        .await
-                        .map_err(Into::into)
-                        .and_then(|()| hub.reload_access())
-                        .map(|()| None),
-                };
-                cluster
-                    .answer(
-                        inbox,
-                        &done.map_or_else(|it| Answer::Failed(format!("{it:#}")), Answer::Done),
-                    )
-                    .await
+                cluster.answer(inbox, spaces.do_work(&space, work, serve)).await
             });
         }
+    }
+
+    async fn do_work<F>(&self, space: &str, work: Work, serve: impl Fn(HttpMessage) -> F) -> Answer
+    where
+        F: Future<Output = anyhow::Result<HttpMessage>>,
+    {
+        let leads = |hub: &Arc<Hub>| {
+            hub.member.as_ref().is_some_and(|it| it.leads()) && !hub.stopping.is_cancelled()
+        };
+        let Some(hub) = self.get(space).and_then(Result::ok).filter(leads) else {
+            return Answer::NotLeading;
+        };
+        let done = match work {
+            Work::Http(request) => serve(request).await.map(Some),
+            Work::Keep(key, value) => {
+                let kept = hub.space.keep(key, value).await;
+                kept.map_err(Into::into).and_then(|()| hub.reload_access()).map(|()| None)
+            }
+        };
+        done.map_or_else(|error| Answer::Failed(format!("{error:#}")), Answer::Done)
     }
 }

@@ -15,6 +15,7 @@ use crate::connector::file::{files_in, name_of};
 use crate::hub::Spaces;
 
 const ROUND: Duration = Duration::from_secs(1);
+const ROUNDS_PER_SWEEP: u64 = 60;
 
 struct Rounds<'a> {
     spaces: &'a Arc<Spaces>,
@@ -33,10 +34,14 @@ impl Spaces {
         let (peers, files) = (fleet.cluster.peers().await.ok()?, BTreeMap::new());
         let mut rounds =
             Rounds { spaces: &self, fleet, peers, files, next_handover: Instant::now() };
-        loop {
+        for number in 0_u64.. {
             rounds.make_one().await.ok();
+            if number % ROUNDS_PER_SWEEP == 0 {
+                fleet.cluster.sweep().await.ok();
+            }
             self.stopping.run_until_cancelled(sleep(ROUND)).await?;
         }
+        None
     }
 
     /// Learns of new spaces and owners.

@@ -11,7 +11,7 @@ use super::{lines, reports, series};
 use crate::model::calendar::{Series, Time};
 use crate::model::{Cause, Id, Observation, Timestamp};
 use crate::space::calendar::{Window, Work, expand};
-use crate::space::{Delivery, Feed, Space};
+use crate::space::{Delivery, Duty, Feed, Space};
 
 /// Each text is one event's lines, with `|` between them. The first is line 3.
 fn calendar(events: &[&str]) -> String {
@@ -71,7 +71,7 @@ async fn a_reader_gives_a_whole_window_or_says_that_it_cannot() {
     let reports = reports::of("Home", &read.unwrap().series, feed.len()).unwrap();
     let content = Ok(Observation { reports, ..Observation::default() });
     let folder = tempfile::tempdir().unwrap();
-    let space = Space::open(folder.path(), std::time::Duration::ZERO).unwrap();
+    let space = Space::open(folder.path(), std::time::Duration::ZERO, Duty::Alone).unwrap();
     let delivery = Delivery { cause: Cause::Poll("start".into()), receipt: None, content };
     Feed::new(&space, "home", 9).deliver_now(delivery).await.unwrap();
 
