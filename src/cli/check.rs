@@ -71,6 +71,11 @@ fn all_files(
     let folders = [(&settings.connectors, FileSort::Connector)].into_iter();
     let mut files = Vec::new();
     for (folder, sort) in folders.chain(rules.map(|folder| (folder, FileSort::Rule))) {
+        ensure!(
+            folder.exists(),
+            "there is no folder {}; `cairn init` writes a starter one",
+            folder.display()
+        );
         let paths = files_in(folder)
             .with_context(|| format!("cannot read the folder {}", folder.display()))?;
         files.extend(paths.into_iter().map(|path| (path, Some(sort))));

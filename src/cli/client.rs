@@ -1,6 +1,6 @@
 //! Finding a running hub, and calling its API.
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Body, Method, RequestBuilder, Response, StatusCode, Url};
 use serde::Serialize;
@@ -52,6 +52,8 @@ impl Client {
     }
 
     fn with(global: &Global, token: Option<String>, channel: &str) -> Result<Client> {
+        // A script that failed to make a narrow token must not go on as the owner.
+        ensure!(token.as_deref() != Some(""), "CAIRN_TOKEN is empty; give it a token, or unset it");
         let wanted = std::env::var("CAIRN_URL").ok().filter(|url| !url.is_empty());
         let wanted = wanted
             .map(|url| web_url(&url).map_err(|problem| anyhow!("CAIRN_URL {problem}")))

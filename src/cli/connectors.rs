@@ -20,7 +20,10 @@ enum Command {
     /// Write a file that uses a bundled connector, with no hub
     Add(add_connector::Args),
     /// Archive all that a connector fed, once its file has been deleted
-    Remove { name: String },
+    Remove {
+        /// The stem of the file that it had
+        name: String,
+    },
 }
 
 #[derive(Serialize)]

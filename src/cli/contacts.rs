@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::client::Client;
-use super::output::table;
+use super::output::{no_match, table};
 use crate::model::kind::CONTACT;
 use crate::space::EntityView;
 
@@ -24,6 +24,7 @@ pub struct Args {
 enum Command {
     /// Make a contact, unless one has any of these addresses
     Add {
+        /// Their name
         name: String,
         #[command(flatten)]
         addresses: Addresses,
@@ -39,12 +40,14 @@ enum Command {
     Unlink {
         /// Its name or id
         contact: String,
+        /// The one to take
         address: String,
     },
 }
 
 #[derive(clap::Args, Serialize)]
 struct Addresses {
+    /// An email address, in any letter case
     #[arg(long)]
     email: Option<String>,
     /// Best with its country's code, such as "+44 20 7946 0000"
@@ -65,7 +68,7 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
             ];
             let mut all: Vec<EntityView> = client.all(&["entities"], &filters).await?;
             all.sort_by_cached_key(|contact| contact.name.to_lowercase());
-            return client.print(&all, |all| summary(all));
+            return client.print(&all, |all| summary(all, &no_match("contact", &args.words)));
         }
         Some(Command::Add { name, addresses: Addresses { email, phone, handle } }) => {
             let body = json!({ "kind": CONTACT, "name": name, "email": email, "phone": phone, "handle": handle });
@@ -82,17 +85,13 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
                 .await?
         }
     };
-    client.print(&contact, |it| summary(std::slice::from_ref(it)))
+    client.print(&contact, |it| summary(std::slice::from_ref(it), ""))
 }
 
-fn summary(contacts: &[EntityView]) -> String {
+fn summary(contacts: &[EntityView], if_none: &str) -> String {
     let row = |it: &EntityView| {
         let name = format!("{}{}", it.name, if it.is_user { " (you)" } else { "" });
         [name, it.emails.join(", "), it.phones.join(", "), it.handles.join(", "), it.id.to_string()]
     };
-    table(
-        ["NAME", "EMAIL", "PHONE", "HANDLES", "ID"],
-        contacts.iter().map(row),
-        "No contact matches.",
-    )
+    table(["NAME", "EMAIL", "PHONE", "HANDLES", "ID"], contacts.iter().map(row), if_none)
 }

@@ -18,16 +18,23 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Print a conversation's turns
-    Show { id: String },
+    Show {
+        /// From `cairn conversations`
+        id: String,
+    },
     /// Say what a conversation may read, and whose it is. "" clears a value
     Set {
+        /// The id that its assistant gives it
         id: String,
         #[command(flatten)]
         access: access::Args,
+        /// Where it takes place, such as sms
         #[arg(long)]
         channel: Option<String>,
+        /// Who the assistant speaks with
         #[arg(long)]
         user: Option<String>,
+        /// The project that recall should favour in it
         #[arg(long)]
         project: Option<String>,
     },
@@ -62,7 +69,9 @@ async fn show(id: &str, client: &Client) -> Result<()> {
         format!("{speaker}, {} ({})\n{}", time(turn.at), turn.id, turn.text)
     };
     client.print(&turns, |turns| match turns.is_empty() {
-        true => "It has no turns.".into(),
+        true => {
+            format!("No conversation called {id:?} has turns. `cairn conversations` lists them.")
+        }
         false => Vec::from_iter(turns.iter().map(quote)).join("\n\n"),
     })
 }

@@ -18,6 +18,7 @@ pub struct Args {
 enum Command {
     /// Add text, Markdown or PDF files. `cairn erase` removes one
     Add {
+        /// The files to read
         #[arg(value_name = "FILE", required = true)]
         files: Vec<PathBuf>,
         /// The entity that they are about

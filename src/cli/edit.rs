@@ -18,7 +18,7 @@ pub enum Command {
     Rename {
         /// Its name, key or id
         entity: String,
-        /// [default: go back to the name that its source gives]
+        /// The new name [default: go back to the name that its source gives]
         name: Option<String>,
     },
     /// Put an entity or a place somewhere, whatever its source suggests
@@ -47,8 +47,8 @@ pub enum Command {
         /// An entity's name or id, or the id of a fact or a memory
         item: String,
     },
-    /// Hide an entity, a place, a helper, or a device with its entities, and stop recording it
-    #[command(visible_alias = "forget")]
+    /// Hide an entity, a place or a whole device, and stop recording it; also `forget`
+    #[command(alias = "forget")]
     Remove {
         /// Its name, key or id
         entity: String,
@@ -63,7 +63,17 @@ pub enum Command {
 #[derive(clap::Args)]
 pub struct New {
     /// One word, such as floor, area, device or contact
-    kind: String,
+    pub kind: String,
+    #[command(flatten)]
+    pub placed: Placed,
+    /// A contact's address, by which connectors know the same person
+    #[arg(long)]
+    pub email: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Placed {
+    /// What to call it
     name: String,
     /// The area that it is in
     #[arg(long)]
@@ -71,9 +81,6 @@ pub struct New {
     /// The floor that it is on
     #[arg(long)]
     floor: Option<String>,
-    /// A contact's address, by which connectors know the same person
-    #[arg(long)]
-    email: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -135,7 +142,8 @@ pub async fn run(command: Command, client: &Client) -> Result<()> {
     }
 }
 
-pub async fn add(New { kind, name, area, floor, email }: New, client: &Client) -> Result<()> {
+pub async fn add(New { kind, placed, email }: New, client: &Client) -> Result<()> {
+    let Placed { name, area, floor } = placed;
     let area = client.optional_id(area.as_deref(), Some(AREA)).await?;
     let floor = client.optional_id(floor.as_deref(), Some(FLOOR)).await?;
     let body = json!({ "kind": kind, "name": name, "area": area, "floor": floor, "email": email });

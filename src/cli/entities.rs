@@ -2,7 +2,7 @@ use anyhow::Result;
 
 use super::client::Client;
 use super::names::Names;
-use super::output::{state, table};
+use super::output::{no_match, state, table};
 use super::time::Typed;
 use crate::model::kind;
 use crate::space::{EntityView, KindView};
@@ -87,7 +87,7 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
         Some(kind) => kind_hint(client, &kind).await?,
         None => String::new(),
     };
-    print(client, entities, &format!("No entity matches.{hint}")).await
+    print(client, entities, &(no_match("entity", &args.words) + &hint)).await
 }
 
 /// For a slip such as `lights`.

@@ -90,7 +90,7 @@ fn describe(plan: &ErasureView, names: &Names) -> String {
         ),
         part(
             plan.still_named_in.len(),
-            ["thing stays, and names it", "things stay, and name it"],
+            ["thing stays, and speaks of it", "things stay, and speak of it"],
             staying,
         ),
         part(

@@ -15,12 +15,16 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Print a file, such as topics/garden.md
-    Show { path: String },
+    /// Print a file
+    Show {
+        /// Its path among the Markdown files, such as topics/garden.md
+        path: String,
+    },
     /// Add a project's summary, and a link to it, to the related topics
     Complete {
+        /// The name of its folder in projects/
         project: String,
-        /// [default: the project's summary.md, or else a summary of its files]
+        /// What to add [default: the project's summary.md, or else a summary of its files]
         #[arg(long)]
         summary: Option<String>,
         /// A topic's slug. Give it again for more [default: those that are related]

@@ -18,8 +18,10 @@ pub struct Args {
 enum Command {
     /// Make a helper
     Add {
+        /// What it holds
         #[arg(value_name = "TYPE", value_parser = ["toggle", "number", "counter", "button", "select", "text", "datetime"])]
         kind: String,
+        /// What to call it
         name: String,
         #[command(flatten)]
         rules: Rules,

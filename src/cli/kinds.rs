@@ -16,7 +16,9 @@ pub struct Args {
 enum Command {
     /// Say whether a kind is a thing in the world or only information
     Tag {
+        /// One of those that `cairn kinds` lists, or a new one
         kind: String,
+        /// Which of the two it is
         #[arg(value_parser = ["physical", "virtual"])]
         nature: String,
     },

@@ -1,13 +1,12 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use reqwest::Method;
 use rmcp::ServiceExt;
 use serde_json::json;
 
 use super::client::Client;
-use super::{Global, access, output};
-use crate::api::{Issued, mcp};
+use super::{Global, output, tokens};
+use crate::api::mcp;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,21 +22,16 @@ enum Command {
         #[arg(default_value = "assistant")]
         name: String,
         #[command(flatten)]
-        access: access::Args,
-        /// What it may act on. `all` adds locks, alarms and garage doors
-        #[arg(long, default_value = "none", value_parser = ["none", "devices", "all"])]
-        control: String,
+        grant: tokens::Grant,
     },
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<()> {
-    let Some(Command::Setup { name, access, control }) = args.command else {
+    let Some(Command::Setup { name, grant }) = args.command else {
         return serve(Client::for_assistant(global, "mcp")?).await;
     };
     let client = Client::find(global)?;
-    let memory = access.json(&client).await?.unwrap_or(json!({ "mode": "full" }));
-    let body = json!({ "name": name, "role": "agent", "memory": memory, "control": control });
-    let issued: Issued = client.write(Method::POST, &["tokens"], &body).await?;
+    let issued = tokens::issue(&name, "agent", grant, &client).await?;
     print_settings(&client, &issued.token)
 }
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::client::Client;
 use super::entities::When;
 use super::names::Names;
-use super::output::{confirm, count, table, word};
+use super::output::{confirm, count, no_match, table, word};
 use super::source;
 use crate::api::Deleted;
 use crate::model::Id;
@@ -41,6 +41,7 @@ pub struct Args {
 enum Command {
     /// Remember something
     Add {
+        /// What to remember
         text: String,
         /// The entity that it is about [default: you]
         #[arg(long)]
@@ -55,14 +56,16 @@ enum Command {
     },
     /// Change a memory's text, category or importance
     Edit {
+        /// From `cairn memories`
         id: Id,
+        /// Its new text
         text: Option<String>,
         #[command(flatten)]
         filing: Filing,
     },
     /// Have memories rank higher, and never be retired
     Pin(Chosen),
-    /// Undo that
+    /// Have pinned memories rank as any other
     Unpin(Chosen),
     /// Delete memories. `cairn erase` takes them from the past and the disk too
     Delete {
@@ -76,6 +79,7 @@ enum Command {
 
 #[derive(clap::Args)]
 struct Filing {
+    /// What sort of memory it is
     #[arg(long, value_parser = CATEGORIES)]
     category: Option<String>,
     /// From 0 to 10 [default: 5, for a new one]
@@ -85,6 +89,7 @@ struct Filing {
 
 #[derive(clap::Args)]
 struct Chosen {
+    /// From `cairn memories`
     #[arg(value_name = "ID", required_unless_present = "all")]
     ids: Vec<Id>,
     /// Every one
@@ -186,5 +191,5 @@ async fn list(args: Args, client: &Client) -> Result<()> {
         ]
     };
     let header = ["MEMORY", "ABOUT", "CATEGORY", "IMPORTANCE", "SAID BY", "ID"];
-    client.print(&all, |all| table(header, all.iter().map(row), "No memory matches."))
+    client.print(&all, |all| table(header, all.iter().map(row), &no_match("memory", &args.words)))
 }

@@ -17,6 +17,7 @@ mod erase;
 mod event;
 mod facts;
 mod files;
+mod help;
 mod helpers;
 mod history;
 mod hook;
@@ -61,7 +62,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::connector::file::{ConnectorFile, schema_of};
 use crate::hub::{Overrides, Settings};
@@ -72,7 +73,7 @@ use output::say;
 
 const GLOBAL: Option<&str> = Some("Options for every command");
 
-/// One log and one entity graph for MQTT, NATS, polled APIs and webhooks.
+/// One log and one entity graph for MQTT, NATS, polled APIs and webhooks, and an assistant's memory.
 #[derive(Parser)]
 #[command(name = "cairn", version, after_help = "New here? Try `cairn serve --demo`.")]
 struct Cli {
@@ -139,11 +140,15 @@ enum Command {
     ResetToken(reset_token::Args),
     /// Print a JSON Schema of connector or rule files, for editors
     Schema {
+        /// The sort of file
         #[arg(value_enum, default_value_t = FileSort::Connector)]
         of: FileSort,
     },
     /// Print a completion script for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that will run it
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -159,8 +164,8 @@ enum Remote {
     Status,
     /// Open the Knowledge page in a browser, signed in
     Open(open::Args),
-    /// List entities
-    #[command(visible_alias = "ls")]
+    /// List entities; also `ls`
+    #[command(alias = "ls")]
     Entities(entities::Args),
     /// Show one entity, with its facts
     Show(show::Args),
@@ -236,7 +241,8 @@ enum Remote {
 
 /// Runs the `cairn` program with this process's arguments.
 pub fn main() -> ExitCode {
-    match run(Cli::parse()) {
+    let arguments = help::with_groups(Cli::command()).get_matches();
+    match run(Cli::from_arg_matches(&arguments).unwrap_or_else(|error| error.exit())) {
         Err(error) if !output::is_closed_pipe(&error) && !error.is::<client::Suggested>() => {
             eprintln!("cairn: {}", output::printable(&format!("{error:#}")));
             if error.is::<act::Unconfirmed>() {
@@ -272,7 +278,7 @@ fn run(Cli { command, global }: Cli) -> Result<()> {
             clap_complete::generate(shell, &mut Cli::command(), "cairn", &mut script);
             say(String::from_utf8(script)?.trim_end())
         }
-        Command::Remote(command) => block_on(run_remote(*command, &Client::find(&global)?)),
+        Command::Remote(command) => block_on(run_remote(*command, &global)),
     }
 }
 
@@ -280,7 +286,8 @@ fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(command)
 }
 
-async fn run_remote(command: Remote, client: &Client) -> Result<()> {
+async fn run_remote(command: Remote, global: &Global) -> Result<()> {
+    let client = &Client::find(global)?;
     time::learn_zone(client).await?;
     match command {
         Remote::Status => status::run(client).await,
@@ -293,7 +300,7 @@ async fn run_remote(command: Remote, client: &Client) -> Result<()> {
         Remote::Log(args) => log::run(args, client).await,
         Remote::Why(args) => why::run(args, client).await,
         Remote::Act(args) => act::run(args, client).await,
-        Remote::Rules(args) => rules::run(args, client).await,
+        Remote::Rules(args) => rules::run(args, client, global).await,
         Remote::Notifications(args) => notifications::run(args, client).await,
         Remote::Sync(args) => sync::run(args, client).await,
         Remote::Rejects(args) => rejects::run(args, client).await,

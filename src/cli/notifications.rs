@@ -24,6 +24,7 @@ pub struct Args {
 enum Command {
     /// Mark notifications as dealt with
     Dismiss {
+        /// From `cairn notifications`
         #[arg(value_name = "ID", required_unless_present = "all")]
         ids: Vec<Id>,
         /// Every one

@@ -78,6 +78,14 @@ pub fn count(number: impl TryInto<u64>, one: &str, many: &str) -> String {
 }
 
 /// Any of the project's enums, as the API spells it.
+/// Repeats the words that were sought, as one of them may have been meant as a command.
+pub fn no_match(what: &str, words: &[String]) -> String {
+    match words {
+        [] => format!("No {what} matches."),
+        words => format!("No {what} matches {:?}.", words.join(" ")),
+    }
+}
+
 pub fn word(value: &impl Serialize) -> String {
     crate::model::Json::of(value).to_string()
 }

@@ -19,7 +19,13 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Make a floor, an area or a device
-    Add(edit::New),
+    Add {
+        /// What sort of place it is. A room is an area
+        #[arg(value_parser = PLACES)]
+        kind: String,
+        #[command(flatten)]
+        placed: edit::Placed,
+    },
 }
 
 pub fn is_place(entity: &EntityView) -> bool {
@@ -28,7 +34,9 @@ pub fn is_place(entity: &EntityView) -> bool {
 
 pub async fn run(args: Args, client: &Client) -> Result<()> {
     match args.command {
-        Some(Command::Add(new)) => edit::add(new, client).await,
+        Some(Command::Add { kind, placed }) => {
+            edit::add(edit::New { kind, placed, email: None }, client).await
+        }
         None => list(client).await,
     }
 }

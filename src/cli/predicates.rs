@@ -16,7 +16,9 @@ pub struct Args {
 enum Command {
     /// Say how many of a predicate's facts hold at once
     Declare {
+        /// Its name, such as parks_at
         predicate: String,
+        /// With `one`, a newer fact takes the place of an older
         #[arg(value_parser = ["one", "many"])]
         cardinality: String,
         /// Whether its facts grant or steer something, so that an agent can only suggest them

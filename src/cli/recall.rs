@@ -40,6 +40,7 @@ pub struct Question {
 pub struct RecallArgs {
     #[command(flatten)]
     question: Question,
+    /// The most results to show
     #[arg(long, short = 'n', default_value_t = 10)]
     limit: usize,
     /// Quote each turn with so many on either side

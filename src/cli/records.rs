@@ -34,7 +34,9 @@ enum Command {
         /// One of those that `cairn records types` lists
         #[arg(value_name = "TYPE")]
         kind: String,
+        /// What to call it
         name: String,
+        /// Its fields, as `cairn records types` lists them
         #[arg(value_name = "FIELD=VALUE")]
         fields: Vec<String>,
     },
@@ -42,6 +44,7 @@ enum Command {
     Set {
         /// Its name or id
         record: String,
+        /// The fields to change
         #[arg(value_name = "FIELD=VALUE", required = true)]
         fields: Vec<String>,
     },
@@ -51,12 +54,15 @@ enum Command {
     Types,
     /// Define a type of record, from a JSON file with its `fields`
     Define {
+        /// One word for it, such as boat
         #[arg(value_name = "TYPE")]
         kind: String,
+        /// The JSON file
         file: PathBuf,
     },
     /// Remove your definition of a type. Its records stay, as entities with facts
     Undefine {
+        /// One that you have defined
         #[arg(value_name = "TYPE")]
         kind: String,
     },

@@ -11,7 +11,7 @@ use crate::space::Reject;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// [default: every connector]
+    /// Only this one's [default: every connector's]
     connector: Option<String>,
     /// Show only the latest so many
     #[arg(long, short = 'n', default_value_t = 20)]

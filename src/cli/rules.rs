@@ -5,9 +5,11 @@ use anyhow::{Context, Result};
 use reqwest::Method;
 use serde_json::json;
 
+use super::Global;
 use super::client::Client;
 use super::output::{cell, count, table, time};
 use super::time::Typed;
+use super::try_payload::file_meant;
 use crate::connector::file::Document;
 use crate::hub::RuleStatus;
 use crate::model::{Json, Timestamp};
@@ -23,17 +25,21 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Show a rule's latest firings
-    Show { name: String },
+    Show {
+        /// The stem of its file
+        name: String,
+    },
     /// Show when a rule would have fired on the recorded past, and do nothing
     Try {
-        file: PathBuf,
+        /// A rule's name, or the path of its file
+        rule: PathBuf,
         /// From when: 2027-03-14, "2027-03-14 09:30", or 7d for seven days ago
         #[arg(long, value_name = "TIME", default_value = "7d")]
         since: Typed,
     },
 }
 
-pub async fn run(args: Args, client: &Client) -> Result<()> {
+pub async fn run(args: Args, client: &Client, global: &Global) -> Result<()> {
     let all = async || client.all::<RuleStatus>(&["rules"], &[]).await;
     match args.command {
         None => client.print(&all().await?, |rules| summary(rules)),
@@ -41,7 +47,10 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
             let rule = all().await?.into_iter().find(|rule| rule.name == name);
             client.print(&rule.with_context(|| format!("there is no rule {name:?}"))?, detail)
         }
-        Some(Command::Try { file, since }) => rehearse(&file, since.at(clock::now()), client).await,
+        Some(Command::Try { rule, since }) => {
+            let file = file_meant(&rule, &global.settings()?.rules.unwrap_or_default());
+            rehearse(&file, since.at(clock::now()), client).await
+        }
     }
 }
 

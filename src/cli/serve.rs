@@ -19,10 +19,10 @@ const DRAIN: Duration = Duration::from_secs(3);
 #[derive(clap::Args)]
 pub struct Args {
     /// Where to serve the API and webhooks [default: 127.0.0.1:8470]
-    #[arg(long, value_name = "ADDR")]
+    #[arg(long, value_name = "ADDR", value_parser = address)]
     listen: Option<SocketAddr>,
     /// A second address that serves only webhooks
-    #[arg(long, value_name = "ADDR")]
+    #[arg(long, value_name = "ADDR", value_parser = address)]
     hooks_listen: Option<SocketAddr>,
     /// Run exactly the *.toml files in this folder [default: connectors, beside the settings file]
     #[arg(long, value_name = "DIR")]
@@ -36,6 +36,10 @@ pub struct Args {
     /// How the lines on standard error are written
     #[arg(long, env = "CAIRN_LOG_FORMAT", value_enum, default_value_t = logging::Format::Text)]
     log_format: logging::Format,
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    text.parse().map_err(|_| "give an IP address and a port, such as 127.0.0.1:8470")
 }
 
 pub fn run(args: Args, global: &Global) -> Result<()> {

@@ -21,6 +21,7 @@ enum Command {
     },
     /// Delete a space and all that is in it, for good
     Delete {
+        /// From `cairn spaces`
         name: String,
         /// Do not ask first
         #[arg(long, short)]

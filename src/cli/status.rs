@@ -34,9 +34,12 @@ pub async fn run(client: &Client) -> Result<()> {
         lines.extend(status.cluster.iter().flat_map(cluster));
         lines.extend(memory(status));
         lines.extend(status.rule_errors.iter().map(|error| format!("A rule is broken: {error}")));
-        let (connectors, forwards) =
-            (connectors::summary(&status.connectors), forwards(&status.connectors));
-        format!("{}\n\n{connectors}{forwards}", lines.join("\n"))
+        let is_follower =
+            status.cluster.as_ref().is_some_and(|it| it.leader.as_ref() != Some(&it.node));
+        lines.extend((!is_follower).then(|| {
+            format!("\n{}{}", connectors::summary(&status.connectors), forwards(&status.connectors))
+        }));
+        lines.join("\n")
     })
 }
 

@@ -6,7 +6,7 @@ use reqwest::Method;
 use serde_json::json;
 
 use super::client::Client;
-use super::output::{confirm, count, say, table};
+use super::output::{confirm, count, say, table, time};
 use crate::api::Thinned;
 use crate::space::{ErasureView, Room, Share, StorageView, clock};
 
@@ -78,13 +78,13 @@ fn describe(view: &StorageView) -> String {
 }
 
 pub async fn purge(Purge { archived_for, connector, yes }: Purge, client: &Client) -> Result<()> {
-    let before = clock::now().minus(*archived_for).to_string();
+    let before = clock::now().minus(*archived_for);
     let (path, query) =
-        (["storage", "purge"], [("before", Some(before)), ("connector", connector)]);
+        (["storage", "purge"], [("before", Some(before.to_string())), ("connector", connector)]);
     let plan: ErasureView = client.get(&path, &query).await?;
     if plan.entities.is_empty() {
         return client.print(&plan, |_| {
-            format!("Nothing that can go has been archived for {archived_for}.")
+            format!("Nothing that was archived before {} can go. A purge spares what you have said anything about.", time(before))
         });
     }
     if !client.wants_json() {

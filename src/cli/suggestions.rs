@@ -23,6 +23,7 @@ pub struct Args {
 enum Command {
     /// Carry suggestions out
     Keep {
+        /// From `cairn suggestions`
         #[arg(value_name = "ID", required = true)]
         ids: Vec<Id>,
     },
@@ -30,6 +31,7 @@ enum Command {
     Tidy,
     /// Turn suggestions down, so that they do not come back
     Reject {
+        /// From `cairn suggestions`
         #[arg(value_name = "ID", required = true)]
         ids: Vec<Id>,
     },

@@ -9,7 +9,7 @@ use crate::space::Page;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// [default: every connector that polls]
+    /// Only this one [default: every connector that polls]
     connector: Option<String>,
 }
 

@@ -21,13 +21,11 @@ enum Command {
     Add {
         /// Marks what it writes
         name: String,
+        /// A reader only reads, an agent also writes, and an owner decides
         #[arg(long, value_parser = ["reader", "agent", "owner"])]
         role: String,
         #[command(flatten)]
-        access: access::Args,
-        /// What it may act on. `all` adds locks, alarms and garage doors
-        #[arg(long, default_value = "none", value_parser = ["none", "devices", "all"])]
-        control: String,
+        grant: Grant,
     },
     /// Stop a token from working
     Revoke {
@@ -36,14 +34,20 @@ enum Command {
     },
 }
 
+#[derive(clap::Args)]
+pub struct Grant {
+    #[command(flatten)]
+    access: access::Args,
+    /// What it may act on. `all` adds locks, alarms and garage doors
+    #[arg(long, default_value = "none", value_parser = ["none", "devices", "all"])]
+    control: String,
+}
+
 pub async fn run(args: Args, client: &Client) -> Result<()> {
     match args.command {
         None => list(client).await,
-        Some(Command::Add { name, role, access, control }) => {
-            let memory = access.json(client).await?.unwrap_or(json!({ "mode": "full" }));
-            let body = json!({ "name": name, "role": role, "memory": memory, "control": control });
-            let issued: Issued = client.write(Method::POST, &["tokens"], &body).await?;
-            client.print(&issued, |it| it.token.clone())
+        Some(Command::Add { name, role, grant }) => {
+            client.print(&issue(&name, &role, grant, client).await?, |it| it.token.clone())
         }
         Some(Command::Revoke { token }) => {
             let mut all: Vec<Token> = client.all(&["tokens"], &[]).await?;
@@ -59,6 +63,18 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
             client.print(&revoked, |it| format!("Revoked {}.", it.name))
         }
     }
+}
+
+/// A name may be shared, as it is while a token is being replaced.
+pub async fn issue(name: &str, role: &str, grant: Grant, client: &Client) -> Result<Issued> {
+    let memory = grant.access.json(client).await?.unwrap_or(json!({ "mode": "full" }));
+    let body = json!({ "name": name, "role": role, "memory": memory, "control": grant.control });
+    let issued = client.write(Method::POST, &["tokens"], &body).await?;
+    let all: Vec<Token> = client.all(&["tokens"], &[]).await.unwrap_or_default();
+    if let [.., older, _] = Vec::from_iter(all.iter().filter(|it| it.name == name))[..] {
+        eprintln!("An older token has that name too. `cairn tokens revoke {}` ends it.", older.id);
+    }
+    Ok(issued)
 }
 
 async fn list(client: &Client) -> Result<()> {

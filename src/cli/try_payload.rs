@@ -1,5 +1,5 @@
 use std::io::{IsTerminal, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -40,15 +40,17 @@ fn header(text: &str) -> Result<(String, String), &'static str> {
         .ok_or("write it as \"Name: value\"")
 }
 
+/// A path as it is, or the file that has this name in the folder.
+pub fn file_meant(typed: &Path, folder: &Path) -> PathBuf {
+    match typed.extension().is_some_and(|it| it == "toml") || typed.is_file() {
+        true => typed.into(),
+        false => folder.join(typed).with_added_extension("toml"),
+    }
+}
+
 pub fn run(args: &Args, global: &Global) -> Result<()> {
     let settings = global.settings()?;
-    let is_path =
-        args.connector.extension().is_some_and(|it| it == "toml") || args.connector.is_file();
-    let path = if is_path {
-        args.connector.clone()
-    } else {
-        settings.connectors.join(&args.connector).with_added_extension("toml")
-    };
+    let path = file_meant(&args.connector, &settings.connectors);
     let connector = Connector::load(&path, settings.zone)?;
     let headers = args.headers.iter().cloned().collect();
     let Tried { observation, is_announcement, faults } = connector

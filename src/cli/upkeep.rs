@@ -54,7 +54,8 @@ pub fn with_progress<T>(work: impl FnOnce(space::Progress) -> Result<T>) -> Resu
     let outcome = work(&mut |read, total| {
         bar.set_length(total);
         bar.set_position(read);
-        if bar.is_hidden() && last_line.is_none_or(|last| last.elapsed() >= LINE_INTERVAL) {
+        let is_due = read == total || last_line.is_none_or(|last| last.elapsed() >= LINE_INTERVAL);
+        if bar.is_hidden() && is_due {
             eprintln!("read {read} of {total} events");
             last_line = Some(Instant::now());
         }

@@ -1,6 +1,8 @@
 //! The cluster's key-value bucket, whose values are JSON and change only from a known revision.
 
-use anyhow::{Context, Result};
+use std::fmt::Display;
+
+use anyhow::{Context, Result, anyhow};
 use async_nats::jetstream::kv::{Store, UpdateErrorKind};
 use async_nats::jetstream::stream::{Config, DiscardPolicy};
 use serde::Serialize;
@@ -8,12 +10,15 @@ use serde::de::DeserializeOwned;
 
 use super::Cluster;
 
-pub(super) const NO_QUORUM: &str = "JetStream does not answer, and may have no quorum";
+/// The client's errors spell out their causes, so a chain would say each twice.
+pub(super) fn no_quorum(error: impl Display) -> anyhow::Error {
+    anyhow!("JetStream does not answer, and may have no quorum: {error}")
+}
 
 impl Cluster {
     /// The default, at revision 0, for a key that has never been set.
     pub(super) async fn get<T: DeserializeOwned + Default>(&self, key: &str) -> Result<(T, u64)> {
-        match self.bucket().await?.entry(key).await.context(NO_QUORUM)? {
+        match self.bucket().await?.entry(key).await.map_err(no_quorum)? {
             Some(entry) => Ok((serde_json::from_slice(&entry.value)?, entry.revision)),
             None => Ok((T::default(), 0)),
         }
@@ -28,7 +33,7 @@ impl Cluster {
     ) -> Result<bool> {
         match self.bucket().await?.update(key, serde_json::to_vec(value)?.into(), revision).await {
             Err(error) if error.kind() == UpdateErrorKind::WrongLastRevision => Ok(false),
-            outcome => outcome.map(|_| true).context(NO_QUORUM),
+            outcome => outcome.map(|_| true).map_err(no_quorum),
         }
     }
 

@@ -1,14 +1,14 @@
 //! A space's log on JetStream. A stream begins with a snapshot, and goes on with commits. Its
 //! messages cannot be changed, so an erasure moves the log to a new stream and deletes the old.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use async_nats::jetstream::message::PublishMessage;
 use async_nats::jetstream::stream::Config;
 use futures_util::TryStreamExt;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::bucket::NO_QUORUM;
+use super::bucket::no_quorum;
 use super::{Cluster, into_parts};
 use crate::connector::random_hex;
 use crate::space::{POSITION, Piece, Record, Space};
@@ -155,14 +155,14 @@ impl Cluster {
     }
 
     async fn stream_names(&self) -> Result<Vec<String>> {
-        self.jetstream.stream_names().try_collect().await.context(NO_QUORUM)
+        self.jetstream.stream_names().try_collect().await.map_err(no_quorum)
     }
 
     /// Another node may have been quicker.
     async fn delete_stream(&self, name: &str) -> Result<()> {
         match self.jetstream.delete_stream(name).await {
             Err(error) if self.stream_names().await?.iter().any(|it| it == name) => {
-                Err(error).context(NO_QUORUM)
+                Err(no_quorum(error))
             }
             _ => Ok(()),
         }
@@ -190,10 +190,9 @@ fn explain(error: async_nats::jetstream::context::PublishError) -> anyhow::Error
     use async_nats::jetstream::context::PublishErrorKind::{
         StreamNotFound, TimedOut, WrongLastSequence,
     };
-    let why = match error.kind() {
-        WrongLastSequence => "the stream does not end where this node's copy does",
-        TimedOut | StreamNotFound => NO_QUORUM,
-        _ => "JetStream has refused a commit",
-    };
-    anyhow::Error::from(error).context(why)
+    match error.kind() {
+        WrongLastSequence => anyhow!("the stream does not end where this node's copy does"),
+        TimedOut | StreamNotFound => no_quorum(error),
+        _ => anyhow!("JetStream has refused a commit: {error}"),
+    }
 }

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use futures_util::future::join_all;
 use tokio::task::block_in_place;
 
-use super::bucket::NO_QUORUM;
+use super::bucket::no_quorum;
 use super::stream::{Entry, VERSION};
 use super::{Cluster, Parts, Position, Stream};
 use crate::space::{Record, Restoration, Space, Staged};
@@ -153,7 +153,7 @@ impl Tail<'_> {
                 {
                     bail!(Gone)
                 }
-                Err((_, error)) => return Err(error).context(NO_QUORUM),
+                Err((_, error)) => return Err(no_quorum(error)),
             }
         }
         self.window = WINDOW_MAX.min(window * 2);

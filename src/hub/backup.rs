@@ -139,7 +139,8 @@ pub fn read_backup(
         Ok((entry.path()?.into(), bytes))
     };
     let mut files = archive.entries()?.map(read);
-    let (first, format) = files.next().context(NOT_ONE)?.context(DAMAGED).context(NOT_ONE)?;
+    let (first, format) = (files.next().context(NOT_ONE)?)
+        .with_context(|| format!("{NOT_ONE}, or is damaged or cut short"))?;
     match String::from_utf8_lossy(&format).trim().parse::<u32>() {
         Ok(format) if first == Path::new("format") => {
             ensure!(format <= FORMAT, "the backup has format {format}, so upgrade Cairn");

@@ -18,13 +18,12 @@ pub struct Owner(String);
 
 impl Owner {
     pub fn token_from_environment() -> Option<String> {
-        let token = std::env::var("CAIRN_TOKEN").ok()?;
-        Some(token.trim().to_owned()).filter(|token| !token.is_empty())
+        Some(std::env::var_os("CAIRN_TOKEN")?.to_string_lossy().trim().into())
     }
 
     pub(super) fn load(folder: &DataFolder) -> Result<Owner> {
-        let token =
-            Owner::token_from_environment().map_or_else(|| stored_token(folder.path()), Ok)?;
+        let given = Owner::token_from_environment().filter(|token| !token.is_empty());
+        let token = given.map_or_else(|| stored_token(folder.path()), Ok)?;
         Ok(Owner(hash(&token)))
     }
 

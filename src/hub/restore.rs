@@ -46,6 +46,7 @@ impl Filling {
 impl Drop for Filling {
     fn drop(&mut self) {
         remove_folder(&self.draft()).ok();
+        self.0.unmark_if_empty();
     }
 }
 

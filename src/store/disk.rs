@@ -126,7 +126,11 @@ impl DiskPath {
 
     pub(super) fn rename_durably(&self, to: &DiskPath) -> io::Result<()> {
         self.disk.rename(&self.path, &to.path)?;
-        to.path.parent().map_or(Ok(()), |folder| self.disk.sync(folder))
+        to.sync_name()
+    }
+
+    pub(super) fn sync_name(&self) -> io::Result<()> {
+        self.path.parent().map_or(Ok(()), |folder| self.disk.sync(folder))
     }
 }
 

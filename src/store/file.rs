@@ -90,8 +90,15 @@ impl Drop for RedbFile {
 }
 
 /// With `check`, every page is first compared with its checksum.
+pub(super) fn open_unrepaired(
+    path: &DiskPath,
+    check: bool,
+) -> Result<ReadOnlyDatabase, DatabaseError> {
+    path.disk.view(&path.path, builder().set_check_integrity_on_open(check))
+}
+
 pub(super) fn open_read_only(path: &DiskPath, check: bool) -> Result<ReadOnlyDatabase> {
-    let open = |check| path.disk.view(&path.path, builder().set_check_integrity_on_open(check));
+    let open = |check| open_unrepaired(path, check);
     let opened = match open(check) {
         // A crash leaves a file in need of the repair that only opening it for writing does.
         Err(DatabaseError::RepairAborted) => {

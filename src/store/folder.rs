@@ -38,7 +38,7 @@ impl DataFolder {
 
     pub fn open(path: &Path) -> Result<DataFolder> {
         if !path.join("format").exists() {
-            bail!("{} is not a Cairn data folder", path.display());
+            bail!("{} is not a Cairn data folder; name one with --data", path.display());
         }
         DataFolder::lock(path)?.check_format()
     }
@@ -54,7 +54,10 @@ impl DataFolder {
         match locked {
             Ok(()) => Ok(DataFolder { path: path.into(), _lock: lock }),
             Err(TryLockError::WouldBlock) => {
-                bail!("another Cairn is already using the data folder {}", path.display())
+                bail!(
+                    "another Cairn is already using the data folder {}; stop it first",
+                    path.display()
+                )
             }
             Err(TryLockError::Error(error)) => Err(error).with_context(cannot),
         }
@@ -74,6 +77,13 @@ impl DataFolder {
             );
         }
         Ok(self)
+    }
+
+    /// One that never got its spaces must not be taken for a data folder.
+    pub fn unmark_if_empty(&self) {
+        if !self.path.join("spaces").exists() {
+            fs::remove_file(self.path.join("format")).ok();
+        }
     }
 
     /// Whether a hub is running on the folder.

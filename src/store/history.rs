@@ -117,10 +117,13 @@ impl History {
 
     /// Takes the place of the file with one that `fill` has written, up to all that is frozen.
     pub fn mend(&self, fill: impl FnOnce(&History) -> Result<()>) -> Result<()> {
-        let frozen = self.recent.read().frozen.len();
-        self.views.replace(|draft| fill(&History::new(draft)))?;
-        self.recent.write().frozen.drain(..frozen);
-        Ok(())
+        let (frozen, mut swapped) = (self.recent.read().frozen.len(), false);
+        let outcome = self.views.replace(|draft| fill(&History::new(draft)), &mut swapped);
+        // The new file has those rows in other chunks, so they would be there twice.
+        if swapped {
+            self.recent.write().frozen.drain(..frozen);
+        }
+        outcome
     }
 
     /// The row in force at a time.

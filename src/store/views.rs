@@ -119,14 +119,20 @@ impl Views {
         })
     }
 
-    /// Swaps in a new file, once `fill` has written it. Nothing may be saved meanwhile.
-    pub(super) fn replace(&self, fill: impl FnOnce(Views) -> Result<()>) -> Result<()> {
+    /// Swaps in a new file, once `fill` has written it. Nothing may be saved meanwhile. It can fail
+    /// after the swap, so `swapped` is told of that.
+    pub(super) fn replace(
+        &self,
+        fill: impl FnOnce(Views) -> Result<()>,
+        swapped: &mut bool,
+    ) -> Result<()> {
         let path = self.file.read().path.clone();
         let draft = draft_of(&path);
         Views::create(&draft).and_then(fill).inspect_err(|_| drop(draft.remove_if_present()))?;
         let mut file = self.file.write();
         file.close();
         let renamed = draft.rename_durably(&path);
+        *swapped = renamed.is_ok() || !draft.exists()?;
         file.reopen()?;
         Ok(renamed.map(|()| self.is_damaged.store(false, Relaxed))?)
     }
@@ -134,7 +140,7 @@ impl Views {
     /// Replaces the file with a copy that lacks some entities' history, and all that has ever been
     /// deleted from it.
     pub fn purge(&self, is_erased: &dyn Fn(Id) -> bool, pause: Pause) -> Result<()> {
-        self.replace(|copy| {
+        let fill = |copy: Views| {
             let packed = self.read(checkpoint_in)?;
             copy.write(|it| Ok(it.open_table(CHECKPOINT)?.insert(LAYOUT, &*packed).map(drop)?))?;
             self.each_step(|chunks| {
@@ -147,11 +153,14 @@ impl Views {
                     Ok(())
                 })
             })
-        })
+        };
+        self.replace(fill, &mut false)
     }
 
     /// Drops rows where they are, so that it needs no room. Gives how many bytes that has freed.
     pub fn thin(&self, thinning: &Thinning, pause: Pause) -> Result<u64> {
+        // A power cut must not bring back a file that this one has replaced, with the rows in it.
+        self.file.read().path.sync_name()?;
         let (mut freed, mut keys) = (0, Vec::new());
         for (entity, cut) in thinning.each() {
             let spans = self.spans((entity, cut.track))?.into_iter();

@@ -88,7 +88,7 @@ fn staying(plan: &ErasureView) -> Markup {
         .map(|it| html! { (shortened(&it.name, 40)) " " span.muted { (words(&it.kind)) } });
     let plain = |text: &String| html! { (text) };
     html! {
-        (part(plan.still_named_in.len(), ["thing that names it", "things that name it"], named))
+        (part(plan.still_named_in.len(), ["thing that speaks of it", "things that speak of it"], named))
         (part(plan.files.len(), ["Markdown file that holds it", "Markdown files that hold it"], plan.files.iter().map(plain)))
         (part(plan.connectors.len(), ["connector that may report it again", "connectors that may report it again"], plan.connectors.iter().map(plain)))
     }

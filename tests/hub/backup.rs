@@ -102,6 +102,7 @@ fn nothing_is_overwritten_and_a_damaged_backup_restores_nothing() {
         fs::write(new.path("damaged"), bytes).unwrap();
         assert_has(new.run(&["restore", "damaged"]).unwrap_err(), "backup");
         assert!(!new.path("data/spaces").exists() && !new.path("data/spaces.new").exists());
+        assert_has(new.run(&["verify"]).unwrap_err(), "is not a Cairn data folder");
     }
     new.run(&["restore", &file]).unwrap();
 }

@@ -119,6 +119,20 @@ fn it_manages_places_helpers_and_facts() {
 }
 
 #[test]
+fn common_slips_get_a_next_step() {
+    let hub = hub();
+    assert_has(hub.run(&["places", "add", "room", "Den"]).unwrap_err(), "possible values");
+    assert_has(hub.run(&["serve", "--listen", "9100"]).unwrap_err(), "such as 127.0.0.1:8470");
+    assert_has(hub.run(&["check", "--connectors", "none"]).unwrap_err(), "`cairn init`");
+    assert_has(hub.run(&["rules", "try", "door"]).unwrap_err(), "rules/door.toml");
+    assert_has(run(&hub, "memories|list"), "No memory matches \"list\".");
+    run(&hub, "tokens|add|wall|--role|reader");
+    let again =
+        cairn(hub.home.path()).args(["mcp", "setup", "wall", "--data", "data"]).output().unwrap();
+    assert_has(String::from_utf8(again.stderr).unwrap(), id(&hub.items("/tokens")[0]));
+}
+
+#[test]
 fn sync_reports_each_poll_and_fails_if_one_does() {
     let (good, bad) = (Web::always(Answer::ok("{}")), Web::always(Answer::ok("{}")));
     let hub = Hub::with(&[("bad", bad.input("", "")), ("good", good.input("", ""))]);
@@ -176,6 +190,9 @@ fn the_stored_token_goes_only_to_the_hub_that_runs_on_its_folder() {
         status(&hub, &[("CAIRN_TOKEN", "wrong")]).unwrap_err(),
         "the token is not this hub's",
     );
+    for nothing in ["", " \n"] {
+        assert_has(status(&hub, &[("CAIRN_TOKEN", nothing)]).unwrap_err(), "CAIRN_TOKEN is empty");
+    }
     assert!(!hub.server.log().contains("cairn_"));
 
     hub.server.kill();

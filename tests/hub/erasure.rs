@@ -119,13 +119,26 @@ fn a_conversation_or_all_memories_can_be_erased() {
 }
 
 #[test]
+fn the_preview_lists_the_corrections_that_will_stay() {
+    let hub = Hub::with(&[]);
+    let mut memory = hub.agent().post("/memories?conversation=monday", json!({ "text": "Nuts" }));
+    for text in ["Peanuts", "Cashews"] {
+        let path = format!("/memories/{}", id(&memory));
+        memory = hub.call("PATCH", &path, json!({ "text": text })).ok();
+    }
+    let staying = &hub.get("/conversations/monday/erase")["still_named_in"];
+    assert_eq!(staying.as_array().unwrap().len(), 2);
+    assert_has(staying.to_string(), "Cashews");
+}
+
+#[test]
 fn a_crash_during_an_erasure_is_made_good_at_the_next_start() {
     let mut hub = Hub::one("lamps", lamps());
     let (guest, host) = (hub.make("contact", "Wren"), hub.make("contact", "Host"));
     hub.state(&guest, "door_code", "plover");
     hub.state(&host, "likes", "tea");
     // With a folder in the way of its copy of the log, it stops after the views have been replaced.
-    let obstacle = hub.path("data/spaces/default/log/erased.new");
+    let obstacle = hub.path("data/spaces/default/log/copy.new");
     std::fs::create_dir(&obstacle).unwrap();
     let reply = hub.call("POST", &(route(&guest) + "/erase"), "");
     assert_eq!((reply.status, &hub.get("/status")["erasing"]), (503, &json!(1)));

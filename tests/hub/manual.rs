@@ -76,13 +76,13 @@ fn every_key_route_and_command_is_in_the_manual() {
         );
     }
     let help = hub.run(&["--help"]).unwrap();
-    let commands = help
-        .lines()
-        .skip_while(|line| *line != "Commands:")
-        .skip(1)
-        .map_while(|line| line.split_whitespace().next());
+    let lines = help.lines().take_while(|line| *line != "Options:");
+    let commands =
+        Vec::from_iter(lines.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()));
+    assert!(commands.contains(&"serve") && commands.contains(&"salvage"));
     missing.extend(
         commands
+            .iter()
             .map(|command| format!("`cairn {command}"))
             .filter(|command| !page("docs/command-line.md").contains(command)),
     );

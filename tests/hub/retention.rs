@@ -197,7 +197,7 @@ fn a_purge_takes_only_what_is_long_archived_and_frees_the_connector_s_limit() {
     report("abcf", 0).ok();
     assert!(report("g", 1).status >= 400);
 
-    assert_has(hub.run(&["purge", "--yes"]).unwrap(), "Nothing that can go has been archived for");
+    assert_has(hub.run(&["purge", "--yes"]).unwrap(), "Nothing that was archived before");
     assert_has(
         hub.run(&["purge", "--archived-for", "0s", "--connector", "else"]).unwrap(),
         "Nothing",

@@ -120,7 +120,7 @@ fn a_second_hub_a_port_in_use_and_a_newer_format_each_get_one_sentence() {
     for command in ["serve", "verify", "rebuild"] {
         assert_eq!(
             hub.run(&[command]).unwrap_err(),
-            "cairn: another Cairn is already using the data folder data\n"
+            "cairn: another Cairn is already using the data folder data; stop it first\n"
         );
     }
     let in_use = format!(
@@ -134,7 +134,7 @@ fn a_second_hub_a_port_in_use_and_a_newer_format_each_get_one_sentence() {
     assert_eq!(hub.run(&["serve"]).unwrap_err(), newer);
     assert_eq!(
         hub.run(&["verify", "--data", "connectors"]).unwrap_err(),
-        "cairn: connectors is not a Cairn data folder\n"
+        "cairn: connectors is not a Cairn data folder; name one with --data\n"
     );
 }
 

@@ -66,7 +66,7 @@ impl Doom {
         all.filter(|word| word.chars().count() >= WORD_CHARS_MIN).map(Text::from).collect()
     }
 
-    fn has_any(&self, ids: impl IntoIterator<Item = Id>) -> bool {
+    pub fn has_any(&self, ids: impl IntoIterator<Item = Id>) -> bool {
         ids.into_iter().any(|id| self.items.contains(&id))
     }
 }

@@ -152,7 +152,7 @@ impl Member {
             (false, Some(trouble)) => {
                 tracing::warn!("the space {name} takes no writes here: {trouble}")
             }
-            (true, None) => tracing::info!("the space {name} is in step with the cluster again"),
+            (true, None) => tracing::info!("the space {name} is in step with the cluster"),
             _ => {}
         }
         self.standing.send_modify(|it| {

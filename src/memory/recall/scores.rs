@@ -64,6 +64,7 @@ pub struct Scores {
     pub matches: Vec<Match>,
     /// The best match by words in each run.
     pub runs: Vec<f32>,
+    pub best_run: f32,
     /// For a choosy query, the rarity of the convincing terms that each slot has itself.
     pub own: HashMap<u32, f32>,
     /// The rarity of three of the query's own terms, or of all if it has fewer.
@@ -145,6 +146,7 @@ impl Scores {
                 self.runs[shape.run as usize] = self.runs[shape.run as usize].max(words);
             }
         }
+        self.best_run = self.runs.iter().copied().fold(0.0, f32::max);
     }
 
     fn match_meaning(&mut self, shelf: &Shelf, vector: &Packed) {

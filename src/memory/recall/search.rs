@@ -17,6 +17,9 @@ const CONVINCING_MEANING: f32 = 0.35;
 
 const SPEAKER_BONUS: f32 = 0.35;
 
+/// More than two ways to add up a relevance can differ by.
+const ROUNDING: f32 = 0.001;
+
 pub struct Candidate {
     pub id: Id,
     /// None for what the index lacks, and only a relationship led to.
@@ -103,8 +106,14 @@ impl<'a> Search<'a> {
     /// The greatest keys under `below`, in falling order. A key is a relevance and then a slot, as
     /// the bits of a positive float sort as it does.
     fn greatest(&self, matches: &[Match], wanted: &[bool], count: usize, below: u64) -> Vec<u64> {
-        let (mut keys, mut least) = (Vec::new(), u64::from(u32::MAX));
+        let (mut keys, mut least, mut floor) = (Vec::new(), u64::from(u32::MAX), 0.0);
+        let per_word = self.best_words.recip();
         for matched in matches {
+            if matched.words * per_word + self.scores.meaning(self.shelf, matched.slot as usize)
+                < floor
+            {
+                continue;
+            }
             let why = self.explain(*matched);
             let relevance = (why.relevance() * why.origin).max(0.0);
             let key = u64::from(relevance.to_bits()) << 32 | u64::from(matched.slot);
@@ -114,12 +123,21 @@ impl<'a> Search<'a> {
                 if keys.len() > 2 * count {
                     least = *keys.select_nth_unstable_by(count, |a, b| b.cmp(a)).1;
                     keys.truncate(count);
+                    floor = self.needed_for(f32::from_bits((least >> 32) as u32));
                 }
             }
         }
         keys.sort_unstable_by(|a, b| b.cmp(a));
         keys.truncate(count);
         keys
+    }
+
+    /// The least that words and meaning must come to for a relevance, with every bonus there is.
+    fn needed_for(&self, relevance: f32) -> f32 {
+        let factor = self.factors.into_iter().fold(f32::MIN_POSITIVE, f32::max);
+        let speaker = if self.scores.speakers.is_empty() { 0.0 } else { SPEAKER_BONUS };
+        let related = RUN_WEIGHT * self.scores.best_run / self.best_words;
+        relevance / factor - speaker - related - ROUNDING
     }
 
     fn candidate(&self, slot: u32) -> Option<Candidate> {

@@ -27,7 +27,7 @@ pub struct ErasureView {
     pub notification_count: usize,
     /// The connectors that feed any of it. They make a new entity if they report it again.
     pub connectors: Vec<String>,
-    /// What stays, though its text holds the name or an address of something that goes.
+    /// What stays, though its text holds the name or an address of something that goes, or corrects it.
     pub still_named_in: Vec<Outline>,
     /// The Markdown files that hold such a name, or the text of a memory that goes. They stay too.
     pub files: Vec<String>,
@@ -88,12 +88,10 @@ impl Reader {
     fn still_naming(&self, doom: &Doom) -> Vec<Outline> {
         let graph = self.graph();
         let words = AhoCorasick::builder().ascii_case_insensitive(true).build(doom.words(graph));
-        let Some(words) = words.ok().filter(|words| words.patterns_len() > 0) else {
-            return Vec::new();
-        };
+        let words = words.ok().filter(|words| words.patterns_len() > 0);
         let names = |text: &str| {
             let is_edge = |c: Option<char>| !c.is_some_and(char::is_alphanumeric);
-            words.find_overlapping_iter(text).any(|found| {
+            words.iter().flat_map(|words| words.find_overlapping_iter(text)).any(|found| {
                 is_edge(text[..found.start()].chars().next_back())
                     && is_edge(text[found.end()..].chars().next())
             })
@@ -103,8 +101,11 @@ impl Reader {
                 || matches!(&entity.live.state, State::Text(state) if names(state))
                 || entity.live.attributes.as_ref().is_some_and(|it| names(it.text()))
         });
+        let earlier = |id: &Id| graph.fact(*id)?.marks().supersedes;
         let facts = graph.facts(Id::MIN).filter_map(|fact| {
-            let value = fact.claim.value.as_ref().filter(|value| names(value.text()))?;
+            let is_correction = || doom.has_any(std::iter::successors(earlier(&fact.id), earlier));
+            let value =
+                fact.claim.value.as_ref().filter(|it| names(it.text()) || is_correction())?;
             let subject = graph.entity(fact.claim.subject)?.name();
             let name = format!("{subject} {} {}", fact.claim.predicate, Json::to_string(value));
             Some(Outline { id: fact.id, kind: "fact".into(), name })

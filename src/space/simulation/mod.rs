@@ -135,3 +135,26 @@ fn a_planted_fault_is_found() {
     assert!(finds("lost", |world| world.disk.0.lock().ignores_syncs = true));
     assert!(finds("doubled", |world| world.hides_repeats = true));
 }
+
+/// Seeds reach its last steps too seldom, so a fault strikes at each in turn.
+#[test]
+fn a_mending_that_fails_anywhere_doubles_nothing() {
+    let has_struck = |step: &u32| {
+        let mut world = World::new(0);
+        world.restart().unwrap();
+        for _ in 0..3 {
+            world.publish(0);
+            world.deliver(0, true);
+            world.shared().history.freeze();
+        }
+        let chore = |world: &World, task| Chore::begin(task, &world.shared()).run(&|| Ok(()));
+        world.disk.0.lock().planned = Some((Fault::Error, *step));
+        chore(&world, Task::Mend);
+        let has_struck = world.disk.0.lock().planned.take().is_none();
+        assert!(chore(&world, Task::Checkpoint));
+        world.check(false).unwrap();
+        finish(&mut world).unwrap();
+        has_struck
+    };
+    assert!((0..).take_while(has_struck).count() > 10);
+}

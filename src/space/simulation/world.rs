@@ -181,7 +181,7 @@ impl World {
         self.settle();
     }
 
-    fn publish(&mut self, sender: usize) {
+    pub fn publish(&mut self, sender: usize) {
         for _ in 0..if self.errand.is_none() { self.dice.u8(1..6) } else { 0 } {
             self.model.senders[sender].messages.push(self.dice.usize(..KEYS));
         }

@@ -1,18 +1,20 @@
 //! Reading a damaged log. A block has its own position and checksum, so it can be picked out of a
 //! file's bytes, whatever has become of redb's pages around it. Nothing here changes the log.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Read};
 use std::path::Path;
 
 use anyhow::Result;
+use redb::{ReadableDatabase, ReadableTable};
+use xxhash_rust::xxh3::xxh3_64;
 
-use super::State;
 use super::block::{self, Block};
 use super::files::{path_of, starts_in, state_in, whole_copies};
+use super::{BLOCKS, State};
 use crate::model::Event;
 use crate::store::DiskPath;
-use crate::store::file::{RedbFile, unless_damaged};
+use crate::store::file::{RedbFile, open_unrepaired, unless_damaged};
 
 pub enum Found {
     Events(Vec<Event>),
@@ -64,25 +66,37 @@ impl Remains {
     }
 }
 
-/// By the first `seq` of each. Free pages can hold a block of a commit that failed, so of two in one
-/// place the later is taken.
+/// By the first `seq` of each.
 fn blocks_in(file: &DiskPath, start: u64, end: Option<u64>) -> BTreeMap<u64, Block> {
     let mut bytes = Vec::new();
     // What was read before a bad sector is still worth having.
     file.disk.read(&file.path).and_then(|mut it| it.read_to_end(&mut bytes)).ok();
-    let mut found = BTreeMap::new();
-    for bytes in block::candidates(&bytes) {
+    let read = |bytes: &[u8]| {
         let block = Block { last: u64::MAX, bytes: bytes.into() };
-        let Ok(events) = block.events() else { continue };
-        let (first, last) = (block.first(), events.last().map(|event| event.seq).or(end));
-        let Some(last) = last.filter(|it| first >= start && end.is_none_or(|end| *it <= end))
-        else {
-            continue;
-        };
-        let recorded_at = events.first().map(|event| event.recorded_at);
-        if found.get(&first).is_none_or(|(other, _)| *other < recorded_at) {
-            found.insert(first, (recorded_at, Block { last, ..block }));
+        let events = block.events().ok()?;
+        let last = events.last().map(|event| event.seq).or(end)?;
+        let is_within = block.first() >= start && end.is_none_or(|end| last <= end);
+        is_within.then(|| (events.first().map(|event| event.recorded_at), Block { last, ..block }))
+    };
+    let mut all = Vec::from_iter(block::candidates(&bytes).filter_map(read));
+    let firsts = BTreeSet::from_iter(all.iter().map(|(_, block)| block.first()));
+    let mut listed = BTreeSet::new();
+    list_blocks(file, &mut listed).ok();
+    // Free pages can hold a block of a commit that failed. Its time says the least, as a clock can
+    // be behind after a power cut.
+    all.sort_by_cached_key(|(recorded_at, block)| {
+        (listed.contains(&xxh3_64(&block.bytes)), firsts.contains(&(block.last + 1)), *recorded_at)
+    });
+    all.into_iter().map(|(_, block)| (block.first(), block)).collect()
+}
+
+/// Adds the digests of the blocks that redb has, for as long as its pages can be read.
+fn list_blocks(file: &DiskPath, digests: &mut BTreeSet<u64>) -> Result<()> {
+    unless_damaged(file, || {
+        let database = open_unrepaired(file, false)?;
+        for entry in database.begin_read()?.open_table(BLOCKS)?.iter()? {
+            digests.insert(xxh3_64(entry?.1.value()));
         }
-    }
-    found.into_iter().map(|(first, (_, block))| (first, block)).collect()
+        Ok(())
+    })
 }

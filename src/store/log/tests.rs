@@ -156,3 +156,26 @@ fn a_missing_file_is_a_lost_range_and_an_erasure_is_not() {
     fs::remove_file(folder.path().join("0000000000000001.redb")).unwrap();
     assert_eq!(found(), (6, vec![(1, 10)]));
 }
+
+#[test]
+fn a_failed_commit_in_a_free_page_gives_way_to_the_stored_one_whatever_the_clock_said() {
+    let folder = tempfile::tempdir().unwrap();
+    let stored = Vec::from_iter((1..=3).map(event));
+    open(folder.path()).append(&Commit { events: &stored, state: &StateChanges::new() }).unwrap();
+    let later = |it: &Event| Event { recorded_at: Timestamp(it.recorded_at.0 + 9), ..it.clone() };
+    let failed = Vec::from_iter(stored.iter().map(later));
+    let failed = block::Encoder::quick().unwrap().encode(1, 3, &failed).unwrap().bytes;
+    let path = files::path_of(&DiskPath::real(folder.path()), 1).path;
+    let mut bytes = fs::read(&path).unwrap();
+    let free = bytes.chunks_mut(1_024).rfind(|part| part.iter().all(|byte| *byte == 0)).unwrap();
+    free[..failed.len()].copy_from_slice(&failed);
+    fs::write(&path, bytes).unwrap();
+    let mut found = Vec::new();
+    let keep = |it| {
+        let Found::Events(events) = it else { panic!("something is lost") };
+        found.extend(events);
+        Ok(())
+    };
+    Remains::of(&DiskPath::real(folder.path())).unwrap().each(3, keep).unwrap();
+    assert_eq!(found, stored);
+}
