@@ -1,7 +1,8 @@
 //! A hub as its log grows: start-up, memory, a rebuild, a day of history and a rule's delay. It reads
 //! `/proc`, so it runs on Linux.
 //!
-//! `cargo bench --bench lifetime [-- CHANGES]`. It fails if start-up or memory grows with the log.
+//! `cargo bench --bench lifetime [-- CHANGES]`. It fails if start-up or memory grows with the log, or
+//! start-up with archived entities.
 
 #[allow(dead_code, reason = "the other benchmarks use the rest")]
 mod load;
@@ -47,12 +48,13 @@ fn main() -> ExitCode {
     let mut hub = start(&broker);
     fill(&hub, 10 * SENSORS, 0..changes, changes);
     measure(&mut hub, &broker, changes, changes);
-    measure_archive(start(&broker));
+    let archived = measure_archive(start(&broker));
 
     let is_slower =
-        |at: usize| long.starts[at] > usual.starts[at] * START_RATIO_MAX + START_NOISE_MILLIS;
+        |(before, after): (f64, f64)| after > before * START_RATIO_MAX + START_NOISE_MILLIS;
+    let starts = usual.starts.into_iter().zip(long.starts);
     ExitCode::from(u8::from(
-        is_slower(0) || is_slower(1) || long.resident > usual.resident + GROWTH_MIB_MAX,
+        starts.chain([archived]).any(is_slower) || long.resident > usual.resident + GROWTH_MIB_MAX,
     ))
 }
 
@@ -134,17 +136,22 @@ fn rule_delay(hub: &Hub, broker: &Mosquitto) -> f64 {
     median((0..51).map(press))
 }
 
-fn measure_archive(mut hub: Hub) {
+/// Gives the time of a start without them, and with them.
+fn measure_archive(mut hub: Hub) -> (f64, f64) {
     fill(&hub, SENSORS, 0..BATCH, BATCH);
     for value in [json!(1), json!("gone")] {
         let item = |it: u64| json!({ "id": format!("old {it}"), "v": value, "at": time_of(0, 0) });
         hub.hook("in", Value::from_iter((0..ARCHIVED).map(item))).ok();
     }
     let before = start_up(&mut hub, Hub::stop);
+    let resident = memory_mib(hub.server.id(), "VmRSS:");
+    let unpacking = millis(|| hub.get("/entities?status=archived&limit=1"));
     let purge = millis(|| hub.run(&["purge", "--archived-for", "0s", "--yes"]).unwrap()) / 1e3;
     assert_eq!(hub.get("/storage")["archived"], 0);
     let after = start_up(&mut hub, Hub::stop);
     println!(
-        "With {ARCHIVED} archived: start-up {before:.0} ms, a purge {purge:.1} s, and then {after:.0} ms"
+        "With {ARCHIVED} archived: start-up {before:.0} ms and {resident:.1} MiB, the first read of one {unpacking:.0} ms, \
+         a purge {purge:.1} s, and then start-up {after:.0} ms"
     );
+    (after, before)
 }

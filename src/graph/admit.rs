@@ -113,7 +113,8 @@ impl Graph {
 
     /// Whether it holds nothing but its user's contact, so that an import would lose nothing.
     pub fn is_empty(&self) -> bool {
-        self.entities.keys().all(|id| self.is_own_contact(*id))
+        self.attic.len() == 0
+            && self.entities.keys().all(|id| self.is_own_contact(*id))
             && self.facts.is_empty()
             && self.suggestions.is_empty()
             && self.conversations.is_empty()

@@ -13,6 +13,9 @@ use crate::model::{
 impl Graph {
     pub fn apply(&mut self, event: &Event) {
         (self.seq, self.recorded_at) = (event.seq, event.recorded_at);
+        if self.attic.is_touched_by(&event.change) {
+            self.empty_attic();
+        }
         match &event.change {
             Change::Created { entity, kind, name } => self.create(*entity, kind, name, event),
             Change::Identified { entity, handle } => self.identify(*entity, handle),

@@ -74,7 +74,7 @@ impl Draft<'_> {
     }
 
     pub(super) fn remove_connector(&mut self, connector: &str) -> Result<(), Refusal> {
-        let mut fed: Vec<Id> = self.graph.fed_by(connector).map(|entity| entity.id).collect();
+        let mut fed: Vec<Id> = self.graph.ever_fed_by(connector).map(|entity| entity.id).collect();
         if fed.is_empty() {
             return Err(Refusal::NotFound(format!("no connector {connector:?} has fed anything")));
         }

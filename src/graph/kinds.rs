@@ -1,6 +1,6 @@
 //! Whether a kind of entity is a thing in the world or only information.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::command::invalid;
@@ -23,16 +23,29 @@ impl Graph {
         }
     }
 
-    /// Whatever their status, in the order of their making and starting at `from`.
-    pub fn of_kind(&self, kind: &str, from: Id) -> impl Iterator<Item = &Arc<Entity>> + use<'_> {
+    /// In the order of their making, starting at `from`.
+    pub fn active_of_kind(
+        &self,
+        kind: &str,
+        from: Id,
+    ) -> impl Iterator<Item = &Arc<Entity>> + use<'_> {
+        self.of_kind(kind, from).filter(|entity| entity.is_active())
+    }
+
+    /// The attic is left out.
+    fn of_kind(&self, kind: &str, from: Id) -> impl Iterator<Item = &Arc<Entity>> + use<'_> {
         let ids = self.index.kinds.get(kind).into_iter().flat_map(move |ids| ids.range(from..));
         ids.filter_map(|id| self.entity(*id))
     }
 
-    /// Those of which any entity is in sight.
+    /// Those of which any entity is in sight, whatever its status.
     pub fn kinds_in_use(&self, sight: Sight) -> Vec<&Text> {
-        let is_seen = |kind: &&Text| self.of_kind(kind, Id::MIN).any(|entity| sight.entity(entity));
-        self.index.kinds.keys().filter(is_seen).collect()
+        let is_seen = |kind: &&Text| {
+            let stowed = self.attic.entities(Id::MIN).filter(|entity| entity.kind() == *kind);
+            self.of_kind(kind, Id::MIN).chain(stowed).any(|entity| sight.entity(entity))
+        };
+        let all = BTreeSet::from_iter(self.index.kinds.keys().chain(&self.attic.kinds));
+        all.into_iter().filter(is_seen).collect()
     }
 
     /// Every kind that is built in, tagged or in use, with how many active entities it has.

@@ -14,7 +14,7 @@ impl Graph {
             return id;
         }
         let next = |id: &Id| {
-            self.entity(*id)?.merged_into(known_at).filter(|into| self.entities.contains_key(into))
+            self.entity(*id)?.merged_into(known_at).filter(|into| self.entity(*into).is_some())
         };
         std::iter::successors(Some(id), next).last().unwrap_or(id)
     }

@@ -7,6 +7,7 @@ mod admit;
 mod apply;
 mod archive;
 mod arguments;
+mod attic;
 mod availability;
 mod bindings;
 pub mod calendar;
@@ -63,6 +64,7 @@ use imbl::{OrdMap, OrdSet};
 use serde::{Deserialize, Serialize};
 
 pub use actions::{Dispatch, Step};
+pub use attic::Attic;
 pub use availability::Link;
 pub use command::*;
 pub use conversations::{Conversation, ConversationEdit};
@@ -97,7 +99,10 @@ pub struct Graph {
     pub recorded_at: Timestamp,
     /// The last event that was an erasure, or 0.
     pub last_erasure: u64,
+    /// All but those in the attic, which the index lacks too.
     entities: OrdMap<Id, Arc<Entity>>,
+    #[serde(skip)]
+    attic: Arc<Attic>,
     facts: OrdMap<Id, Arc<Fact>>,
     suggestions: OrdMap<Id, Arc<Suggestion>>,
     /// Each declaration, with when it was recorded.
@@ -124,31 +129,57 @@ pub struct Graph {
 
 impl Graph {
     pub fn entity(&self, id: Id) -> Option<&Arc<Entity>> {
-        self.entities.get(&id)
+        self.entities.get(&id).or_else(|| self.attic.entity(id))
     }
 
     /// Entities in the order of their making, starting at `from`.
     pub fn entities(&self, from: Id) -> impl Iterator<Item = &Arc<Entity>> {
-        self.entities.range(from..).map(|(_, entity)| entity)
+        let mut near = self.entities.range(from..).map(|(_, entity)| entity).peekable();
+        let mut far = self.attic.entities(from).peekable();
+        std::iter::from_fn(move || {
+            let next = near.peek().map_or(Id::MAX, |entity| entity.id);
+            far.next_if(|entity| entity.id < next).or_else(|| near.next())
+        })
+    }
+
+    /// As [`Graph::entities`], which has to unpack the attic.
+    pub fn active(&self, from: Id) -> impl Iterator<Item = &Arc<Entity>> {
+        self.entities.range(from..).map(|(_, entity)| entity).filter(|entity| entity.is_active())
     }
 
     pub fn by_key(&self, connector: &str, key: &str) -> Option<&Arc<Entity>> {
-        self.entity(*self.index.keys.get(connector)?.get(key)?)
+        match self.index.keys.get(connector).and_then(|keys| keys.get(key)) {
+            Some(id) => self.entity(*id),
+            None => self.attic.by_key(connector, key),
+        }
     }
 
     pub fn by_handle(&self, handle: &str) -> Option<&Arc<Entity>> {
         self.entity(*self.index.handles.get(handle)?)
     }
 
-    /// The entities that a connector feeds, whatever their status, in no order.
+    /// The entities that a connector feeds and that are not archived, in no order.
     pub fn fed_by(&self, connector: &str) -> impl Iterator<Item = &Arc<Entity>> {
+        self.bound_to(connector).filter(|entity| entity.archived.is_none())
+    }
+
+    /// With the archived ones.
+    pub fn ever_fed_by(&self, connector: &str) -> impl Iterator<Item = &Arc<Entity>> {
+        let own = self.attic.made.get_key_value(connector).into_iter().flat_map(|(own, _)| {
+            self.attic.entities(Id::MIN).filter(move |it| it.made_by.as_ref() == Some(own))
+        });
+        self.bound_to(connector).chain(own)
+    }
+
+    fn bound_to(&self, connector: &str) -> impl Iterator<Item = &Arc<Entity>> {
         let ids = self.index.keys.get(connector).into_iter().flat_map(|keys| keys.values());
         ids.filter_map(|id| self.entity(*id))
     }
 
     /// Every connector that has an entity, whatever its status.
     pub fn connectors(&self) -> impl Iterator<Item = &Text> {
-        self.index.keys.keys()
+        let stowed = self.attic.made.keys().filter(|it| !self.index.keys.contains_key(*it));
+        self.index.keys.keys().chain(stowed)
     }
 
     pub fn active_of(&self, connector: &str) -> usize {
@@ -156,10 +187,10 @@ impl Graph {
     }
 
     pub fn entity_count(&self) -> usize {
-        self.entities.len()
+        self.entities.len() + self.attic.len()
     }
 
     fn made_by(&self, connector: &str) -> usize {
-        self.index.made.get(connector).copied().unwrap_or(0)
+        [&self.index.made, &self.attic.made].into_iter().filter_map(|it| it.get(connector)).sum()
     }
 }

@@ -85,6 +85,9 @@ impl Draft<'_> {
             return;
         }
         let (id, archived) = (entity.id, entity.archived);
+        if archived.is_some() {
+            self.presences.catch_up_with(entity, self.graph.recorded_at);
+        }
         if entity.bindings.len() > 1 && entity.bindings[0].connector != connector {
             return self.stand_by(id, connector, report);
         }

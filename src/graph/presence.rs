@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Graph;
 use super::actions::Awaited;
-use crate::model::{Flag, Id, Report, Reported, Text, Timestamp};
+use super::attic::stowable;
+use crate::model::{Entity, Flag, Id, Report, Reported, Text, Timestamp};
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub(super) struct Presence {
@@ -60,28 +61,45 @@ impl Presences {
         self.0.get(&entity)?.heard_at
     }
 
-    /// Forgets what counts towards archiving: after a crash, reports since the save are unknown.
-    pub fn without_counts(&self) -> Presences {
-        let reset = |presence: &Presence| Presence { misses: 0, silence: None, ..presence.clone() };
-        Presences(self.0.iter().map(|(id, presence)| (*id, reset(presence))).collect())
+    /// Of one that has been in the attic, only its last change is known.
+    pub fn last_heard(&self, entity: &Entity) -> Option<Timestamp> {
+        let changed = || heard_with_last_change(entity).filter(|_| entity.archived.is_some());
+        self.heard_at(entity.id).or_else(changed)
+    }
+
+    /// What is worth storing. Counts towards archiving are good only after a clean stop, as after a
+    /// crash the reports since are unknown.
+    pub fn to_store(&self, graph: &Graph, with_counts: bool) -> Presences {
+        let is_kept = |id: &Id| graph.entities.get(id).is_some_and(|it| stowable(it).is_none());
+        let stored = |presence: &Presence| match with_counts {
+            true => presence.clone(),
+            false => Presence { misses: 0, silence: None, ..presence.clone() },
+        };
+        let kept = self.0.iter().filter(|(id, _)| is_kept(id));
+        Presences(kept.map(|(id, presence)| (*id, stored(presence))).collect())
     }
 
     /// Catches up with a graph that may be newer than what was saved.
     pub fn catch_up(&mut self, graph: &Graph) {
-        self.0.retain(|id, _| graph.entity(*id).is_some());
+        self.0.retain(|id, _| graph.entities.contains_key(id));
         for entity in graph.entities.values().filter(|entity| entity.binding().is_some()) {
-            let presence = self.of(entity.id);
-            let Some(reported) = entity.live.reported else { continue };
-            let state = entity.live.state_since.map(|at| Reported { at, ..reported });
-            presence.state_confirmed =
-                state.into_iter().chain(presence.state_confirmed).max_by_key(|it| it.at);
-            if presence.confirmed.is_none_or(|confirmed| confirmed.at < reported.at) {
-                presence.confirmed = Some(reported);
-                presence.confirmation_came = Some(graph.recorded_at);
-                if !entity.live.flags.has(Flag::Retained) {
-                    presence.heard_at = presence.heard_at.max(Some(reported.at));
-                }
-            }
+            self.catch_up_with(entity, graph.recorded_at);
         }
     }
+
+    pub(super) fn catch_up_with(&mut self, entity: &Entity, recorded_at: Timestamp) {
+        let presence = self.of(entity.id);
+        let Some(reported) = entity.live.reported else { return };
+        let state = entity.live.state_since.map(|at| Reported { at, ..reported });
+        presence.state_confirmed =
+            state.into_iter().chain(presence.state_confirmed).max_by_key(|it| it.at);
+        if presence.confirmed.is_none_or(|confirmed| confirmed.at < reported.at) {
+            (presence.confirmed, presence.confirmation_came) = (Some(reported), Some(recorded_at));
+            presence.heard_at = presence.heard_at.max(heard_with_last_change(entity));
+        }
+    }
+}
+
+fn heard_with_last_change(entity: &Entity) -> Option<Timestamp> {
+    entity.live.reported.filter(|_| !entity.live.flags.has(Flag::Retained)).map(|it| it.at)
 }

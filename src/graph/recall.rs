@@ -45,7 +45,11 @@ impl Graph {
                 self.memory_settings = Arc::new((**settings).clone());
             }
             Change::Recalled { uses } => {
-                let is_here = |id| self.entities.contains_key(id) || self.facts.contains_key(id);
+                let is_here = |id: &Id| {
+                    self.entities.contains_key(id)
+                        || self.attic.has(*id)
+                        || self.facts.contains_key(id)
+                };
                 for (id, count) in uses.iter().filter(|(id, _)| is_here(id)) {
                     let usage = self.usages.entry(*id).or_default();
                     (usage.count, usage.last) =

@@ -200,10 +200,8 @@ impl Batch {
     }
 
     pub fn save_presences(&mut self, with_counts: bool) -> Result<()> {
-        let presences = self.shared.presences.lock();
-        let packed =
-            if with_counts { pack(&*presences) } else { pack(&presences.without_counts()) };
-        self.state.insert(PRESENCE_KEY.into(), Some(packed?));
+        let presences = self.shared.presences.lock().to_store(&self.graph, with_counts);
+        self.state.insert(PRESENCE_KEY.into(), Some(pack(&presences)?));
         Ok(())
     }
 

@@ -80,7 +80,7 @@ impl Scene {
     }
 
     pub fn select(&self, selector: &Selector) -> Vec<&Arc<Entity>> {
-        self.graph().entities(Id::MIN).filter(|entity| self.fits(entity, selector)).collect()
+        self.graph().active(Id::MIN).filter(|entity| self.fits(entity, selector)).collect()
     }
 
     pub fn placement(&self, id: Id) -> Placement {

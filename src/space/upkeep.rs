@@ -25,7 +25,8 @@ pub fn verify(space: &Path, progress: Progress) -> Result<u64> {
 pub(super) fn compare(space: &DiskPath, progress: Progress) -> Result<u64> {
     let log = Log::open(&space.join(LOG))?;
     let unreadable = || format!("the views cannot be read ({ADVICE})");
-    let (views, stored) = Views::open(&space.join(VIEWS)).with_context(unreadable)?;
+    let (views, mut stored) = Views::open(&space.join(VIEWS)).with_context(unreadable)?;
+    stored.empty_attic();
     replay::check_reach(&log, &stored)?;
 
     // The views stop at their checkpoint. What follows it only has to be readable and in order.

@@ -14,7 +14,7 @@ use super::{DiskPath, Pause};
 use crate::graph::{Graph, Thinning};
 use crate::model::{Id, Timestamp, Track};
 
-const LAYOUT: u32 = 6;
+const LAYOUT: u32 = 7;
 
 /// Below this a chunk's entropy tables take longer to build than the few bytes that they save are worth.
 const SMALL_CHUNK_BYTES: usize = 512;
@@ -42,8 +42,7 @@ impl Views {
         draft_of(path).remove_if_present()?;
         let views =
             if path.exists()? { Views::of(RedbFile::open(path)?) } else { Views::create(path)? };
-        let mut graph: Graph = views.read(|file| Ok(super::unpack(&checkpoint_in(file)?)?))?;
-        graph.reindex();
+        let graph = views.read(|file| unpack_graph(&checkpoint_in(file)?))?;
         Ok((views, graph))
     }
 
@@ -114,7 +113,7 @@ impl Views {
                 let frame = compressor.compress(&chunk.bytes)?;
                 table.insert(key(timeline, &chunk.span), frame.as_slice())?;
             }
-            transaction.open_table(CHECKPOINT)?.insert(LAYOUT, super::pack(graph)?.as_slice())?;
+            transaction.open_table(CHECKPOINT)?.insert(LAYOUT, pack_graph(graph)?.as_slice())?;
             Ok(())
         })
     }
@@ -251,6 +250,20 @@ impl Views {
             visit(&chunks)?;
         }
     }
+}
+
+/// Two checksummed frames: the graph, and its attic.
+fn pack_graph(graph: &Graph) -> Result<Vec<u8>> {
+    let (rest, attic) = graph.stowed()?;
+    let attic = super::compressor(-1)?.compress(&postcard::to_stdvec(&attic)?)?;
+    Ok(postcard::to_stdvec(&(super::pack(&rest)?, attic))?)
+}
+
+fn unpack_graph(bytes: &[u8]) -> Result<Graph> {
+    let (rest, attic): (&[u8], &[u8]) = postcard::from_bytes(bytes)?;
+    let mut graph: Graph = super::unpack(rest)?;
+    graph.reindex();
+    Ok(graph.with_attic(postcard::from_bytes(&decode(attic)?)?))
 }
 
 fn checkpoint_in(file: &ReadTransaction) -> Result<Vec<u8>> {

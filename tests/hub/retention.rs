@@ -6,7 +6,7 @@ use chrono::{DurationRound, SecondsFormat, TimeDelta, Utc};
 use serde_json::{Value, json};
 
 use crate::rig::hub::{id, route};
-use crate::rig::{Hub, WEBHOOK, assert_has, by_item, each};
+use crate::rig::{Hub, WEBHOOK, assert_has, by_id, by_item, each};
 
 const TIMED: &str = "time = '{{ item.at }}'\nattributes.n = '{{ item.v }}'";
 
@@ -206,6 +206,37 @@ fn a_purge_takes_only_what_is_long_archived_and_frees_the_connector_s_limit() {
     assert_has(hub.run(&["purge", "--archived-for", "0s", "--yes"]).unwrap(), "Purged 4 entities.");
     report("g", 1).ok();
     assert_eq!((hub.keys("active"), hub.keys("archived")), ("eg".into(), "c".into()));
+    hub.stop();
+    hub.run(&["verify"]).unwrap();
+}
+
+#[test]
+fn archived_entities_that_a_restart_has_left_packed_behave_as_before() {
+    let mapping = by_id("archive_when = 'value_json.v == \"gone\"'\ntime = '{{ value_json.at }}'");
+    let mut hub = Hub::one("in", format!("{WEBHOOK}{mapping}[limits]\nentities = 4"));
+    let report = |hub: &Hub, id: &str, value: Value, at: u64| {
+        hub.hook("in", json!({ "id": id, "v": value, "at": 1_700_000_000 + at }))
+    };
+    for (round, ids) in [(0, ["a", "b"]), (1, ["c", "d"])] {
+        ids.iter().for_each(|id| drop(report(&hub, id, json!(round), 10).ok()));
+        report(&hub, ids[0], json!("gone"), 20).ok();
+        hub.restart();
+    }
+    let archived = hub.items("/entities?status=archived");
+    assert_eq!((hub.keys("active"), hub.keys("archived")), ("bd".into(), "ac".into()));
+    report(&hub, "e", json!(1), 10);
+    assert_eq!(hub.entity("e"), Value::Null, "they still count towards the limit");
+
+    hub.restart();
+    report(&hub, "a", json!(7), 5).ok();
+    assert_eq!(hub.get(&route(&archived[0]))["live"]["state"], 0, "what is late stays late");
+    hub.restart();
+    report(&hub, "c", json!(8), 30).ok();
+    assert_eq!(hub.expect("c", 8)["id"], archived[1]["id"]);
+    hub.restart();
+    hub.run(&["purge", "--archived-for", "0s", "--yes"]).unwrap();
+    hub.restart();
+    assert_eq!((hub.keys("active"), hub.keys("archived")), ("bcd".into(), String::new()));
     hub.stop();
     hub.run(&["verify"]).unwrap();
 }

@@ -42,7 +42,7 @@ impl Graph {
 
     /// Active ones, each with its type, starting at `from`.
     pub fn records(&self, from: Id) -> impl Iterator<Item = (&Entity, &RecordType)> {
-        let active = self.entities(from).filter(|entity| entity.is_active());
+        let active = self.active(from);
         active.filter_map(|entity| Some((&**entity, self.record_type(entity.kind())?)))
     }
 }

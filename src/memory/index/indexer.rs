@@ -104,7 +104,10 @@ impl Indexer {
         words: &mut Words,
     ) -> Result<()> {
         let ids: BTreeSet<Id> = match stirred {
-            Stirred::Everything => reader.stirrable().collect(),
+            Stirred::Everything => {
+                let lone = catalog.entries.iter().filter(|entry| entry.run == NO_RUN);
+                reader.stirrable().chain(lone.map(|entry| entry.id)).collect()
+            }
             Stirred::These(ids) => ids
                 .iter()
                 .flat_map(|id| reader.worded_with(*id))

@@ -117,7 +117,7 @@ impl Reader {
     }
 
     pub fn stored_series(&self, connector: &str) -> impl Iterator<Item = StoredSeries<'_>> {
-        let fed = self.committed.graph.fed_by(connector);
+        let fed = self.committed.graph.ever_fed_by(connector);
         fed.filter(|entity| entity.kind() == CALENDAR_EVENT)
             .filter_map(|entity| Some(StoredSeries { key: &entity.binding()?.key, entity }))
     }

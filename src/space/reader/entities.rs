@@ -61,11 +61,17 @@ impl Reader {
             }
             _ => true,
         };
-        let candidates: Box<dyn Iterator<Item = _>> = match filter.kind.as_ref().filter(|_| is_now)
-        {
-            Some(kind) => Box::new(self.graph().of_kind(kind, from)),
-            None => Box::new(self.graph().entities(from)),
+        let wants_active = is_now && filter.status.is_none_or(|it| it == Status::Active);
+        let candidates: Box<dyn Iterator<Item = _>> = match &filter.kind {
+            _ if !wants_active => Box::new(self.graph().entities(from)),
+            Some(kind) => Box::new(self.graph().active_of_kind(kind, from)),
+            None => Box::new(self.graph().active(from)),
         };
+        // Making a view costs far more than this.
+        let is_of_kind = |entity: &&Arc<Entity>| {
+            !is_now || filter.kind.as_ref().is_none_or(|it| it == entity.kind())
+        };
+        let candidates = candidates.filter(is_of_kind);
         for entity in candidates.filter(may_match) {
             found.extend(self.view(entity, when)?.filter(|view| self.admits(filter, view, when)));
             if found.len() > limit {
@@ -155,7 +161,7 @@ impl Reader {
     pub(super) fn present_view(&self, entity: &Entity, now: AsOf) -> EntityView {
         let graph = &self.committed.graph;
         let placement = graph.placement(entity.id, now, &|place| graph.is_remembered(place));
-        let last_heard = self.shared.presences.lock().heard_at(entity.id);
+        let last_heard = self.shared.presences.lock().last_heard(entity);
         self.shape(entity, placement, last_heard, now.known_at)
     }
 

@@ -61,12 +61,12 @@ impl Reader {
         self.graph().last_erasure
     }
 
-    /// Every entity, fact, conversation and document.
+    /// Every active entity, fact, conversation and document.
     pub fn stirrable(&self) -> impl Iterator<Item = Id> {
         let graph = self.graph();
         let runs = graph.conversations(Text::default()).map(|(_, it)| it.entry);
         let runs = runs.chain(graph.documents(Id::MIN).map(|it| it.id));
-        runs.chain(graph.entities(Id::MIN).map(|it| it.id))
+        runs.chain(graph.active(Id::MIN).map(|it| it.id))
             .chain(graph.facts(Id::MIN).map(|it| it.id))
     }
 

@@ -59,7 +59,7 @@ pub fn request(
     Ok(Reply {
         status: parts.status.as_u16(),
         headers: parts.headers,
-        text: body.into_with_config().read_to_string()?,
+        text: String::from_utf8_lossy(&body.into_with_config().read_to_vec()?).into(),
     })
 }
 

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process};
 
 /// Only ever runs out in a test that is failing, so it is long enough for a busy machine.
-const PATIENCE: Duration = Duration::from_secs(75);
+const PATIENCE: Duration = Duration::from_secs(180);
 
 #[track_caller]
 pub fn until_some<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
