@@ -28,6 +28,7 @@ const CONVERSATIONS: usize = 900;
 const TURNS_EACH: usize = 100;
 const MEMORIES: usize = 10_000;
 const QUERIES: usize = 500;
+const ROUNDS: usize = 10;
 const WORDS_RATIO_MAX: f64 = 5.0;
 const SCANS_MAX: f64 = 1.5;
 
@@ -45,20 +46,31 @@ fn main() -> ExitCode {
     fill(&hub, &mut dice);
     let small = hub.space("small").token;
     hub.bearing(&small).post("/memories", json!({ "text": "one memory" }));
-    let time = |hub: &Hub, token: &str| {
-        let ask = |query| hub.bearing(token).post("/recall", json!({ "query": query }));
-        median(queries.iter().map(|query| ask(query)["took_ms"].as_f64().unwrap()))
+    let time = |hub: &Hub, token: &str, query: &str| {
+        let answer = hub.bearing(token).post("/recall", json!({ "query": query }));
+        answer["took_ms"].as_f64().unwrap()
     };
     let (large, search) = (hub.agent().token, hub.path("data/spaces/default/search"));
-    let (by_words, small_by_words) = (time(&hub, &large), time(&hub, &small));
-    let bare = bare_query(&search.join("words"), &queries);
+    let [by_words, small_by_words, bare] = in_turns(
+        &queries,
+        [
+            &|query| time(&hub, &large, query),
+            &|query| time(&hub, &small, query),
+            &bare_query(&search.join("words")),
+        ],
+    );
 
     hub.server.command.env_remove("CAIRN_SEMANTIC");
     hub.restart();
     let vectors = give_vectors(&mut hub, &search);
     until("the small space", || is_ready(&hub.bearing(&small).get("/status")));
-    let (by_both, embedding) = (time(&hub, &large), time(&hub, &small) - small_by_words);
-    let (scan, ratio) = (bare_scan(&vectors), by_words / bare);
+    let [by_both, small_by_both, scan] = in_turns(
+        &queries,
+        [&|query| time(&hub, &large, query), &|query| time(&hub, &small, query), &|_| {
+            bare_scan(&vectors)
+        }],
+    );
+    let (embedding, ratio) = (small_by_both - small_by_words, by_words / bare);
     let scans = (by_both - by_words - embedding) / scan;
     println!(
         "By words: {by_words:.2} ms, and bare {bare:.2} ms: {ratio:.1} times (the limit is {WORDS_RATIO_MAX})"
@@ -66,6 +78,17 @@ fn main() -> ExitCode {
     println!("With embeddings: {by_both:.1} ms, of which the query's takes {embedding:.1} ms");
     println!("A bare scan: {scan:.1} ms, so that adds {scans:.2} scans (the limit is {SCANS_MAX})");
     ExitCode::from(u8::from(ratio > WORDS_RATIO_MAX || scans > SCANS_MAX))
+}
+
+/// The median time of each case. They take turns, as the machine's speed drifts by more than a scan takes.
+fn in_turns(queries: &[String], cases: [&dyn Fn(&str) -> f64; 3]) -> [f64; 3] {
+    let mut times = cases.map(|_| Vec::new());
+    for round in queries.chunks(QUERIES / ROUNDS) {
+        for (case, times) in cases.iter().zip(&mut times) {
+            times.extend(round.iter().map(|query| case(query)));
+        }
+    }
+    times.map(|times| median(times.into_iter()))
 }
 
 struct Dice(u64);
@@ -101,20 +124,20 @@ fn fill(hub: &Hub, dice: &mut Dice) {
     std::thread::sleep(Duration::from_secs(5));
 }
 
-/// The ten best for any of the terms, with their stored text.
-fn bare_query(folder: &Path, queries: &[String]) -> f64 {
+/// Times a search for the ten best by any of the terms, with their stored text.
+fn bare_query(folder: &Path) -> impl Fn(&str) -> f64 + use<> {
     let index = Index::open_in_dir(folder).unwrap();
     let (searcher, field) =
         (index.reader().unwrap().searcher(), index.schema().get_field("terms").unwrap());
     assert_eq!(searcher.num_docs() as usize, CONVERSATIONS * TURNS_EACH + MEMORIES);
-    let ask = |query: &String| {
+    let ask = move |query: &str| {
         let terms = query.split(' ').map(|word| Term::from_field_text(field, word));
         let query = BooleanQuery::new_multiterms_query(terms.collect());
         let best = searcher.search(&query, &TopDocs::with_limit(10).order_by_score()).unwrap();
         assert_eq!(best.len(), 10);
         Vec::from_iter(best.iter().map(|(_, at)| searcher.doc::<TantivyDocument>(*at).unwrap()))
     };
-    median(queries.iter().map(|query| millis(|| ask(query))))
+    move |query| millis(|| ask(query))
 }
 
 /// Gives the file as it then is.
@@ -155,5 +178,5 @@ fn bare_scan(file: &[u8]) -> f64 {
         };
         rows().map(likeness).max()
     };
-    median(rows().take(50).map(|query| millis(|| scan(black_box(query)))))
+    millis(|| scan(black_box(rows().next().unwrap())))
 }

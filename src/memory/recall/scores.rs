@@ -131,9 +131,7 @@ impl Scores {
         self.runs = vec![0.0; catalog.shapes.last().map_or(0, |last| last.run as usize) + 1];
         self.matches.reserve(postings.len() * 2);
         let (mut first, mut end, mut counts) = (0, 0, [0.0; TERMS_MAX]);
-        for slot in reached(&postings, catalog.shapes.len()).ones() {
-            let Some(shape) = catalog.shapes.get(slot) else { break };
-            let slot = slot as u32;
+        for (slot, shape) in reached(&postings, &catalog.shapes) {
             while postings[first].slot + REACH < slot {
                 first += 1;
             }
@@ -172,21 +170,26 @@ impl Scores {
     /// Zero for an entry without a vector.
     #[inline(always)]
     pub fn meaning(&self, shelf: &Shelf, slot: usize) -> f32 {
+        if self.likenesses.is_empty() {
+            return 0.0;
+        }
         let row = shelf.rows.get(slot).and_then(|row| self.likenesses.get(*row as usize));
         row.map_or(0.0, |cosine| cosine.max(0.0))
     }
 }
 
-/// The slots that have a term, or borrow one.
-fn reached(postings: &[Posting], slots: usize) -> FixedBitSet {
-    let mut reached = FixedBitSet::with_capacity(slots + REACH as usize);
+/// The slots that have a term, or borrow one. Their shapes lie far apart in memory, and a loop that only
+/// fetches them waits for many at once.
+fn reached(postings: &[Posting], shapes: &[Shape]) -> Vec<(u32, Shape)> {
+    let mut reached = FixedBitSet::with_capacity(shapes.len() + REACH as usize);
     for &Posting { slot, is_common, .. } in postings {
         let reach = if is_common { 0 } else { REACH };
         for near in slot.saturating_sub(reach)..slot + reach + 1 {
             reached.insert(near as usize);
         }
     }
-    reached
+    let slots = Vec::from_iter(reached.ones().take_while(|slot| *slot < shapes.len()));
+    slots.iter().map(|slot| (*slot as u32, shapes[*slot])).collect()
 }
 
 /// `counts` is room for each term's count, and is all zeros before and after.
