@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::rig::access::{fact, lamps, with};
-use crate::rig::browser::{Browser, ENTER, RIGHT};
+use crate::rig::browser::{Browser, ENTER, RIGHT, SELECT_ALL};
 use crate::rig::hub::id;
 use crate::rig::{Home, Hub, assert_has, each, until};
 
@@ -173,7 +173,11 @@ fn facts_are_added_corrected_and_verified_and_their_entity_is_erased() {
     browser.click(&format!("{row} [data-call$=verify] button"));
     browser.until_text(&row, "Verified");
     browser.click(&format!("{row} summary"));
-    browser.fill(&format!("{row} [name=value]"), &format!("green{ENTER}"));
+    browser.press(&format!("{row} [name=value]"), SELECT_ALL);
+    // The selection outlasts a refresh.
+    hub.state(&kettle, "brand", "Brightwell");
+    browser.until_text("main", "Brightwell");
+    browser.press(&format!("{row} [name=value]"), &format!("green{ENTER}"));
     until("the correction", || hub.values(&kettle, "colour") == json!(["green"]));
 
     browser.click("#relationships summary");

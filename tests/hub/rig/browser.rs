@@ -12,6 +12,8 @@ const ELEMENT: &str = "element-6066-11e4-a52e-4f735466cecf";
 
 pub const ENTER: &str = "\u{e007}";
 pub const RIGHT: &str = "\u{e014}";
+pub const SELECT_ALL: &str = "\u{e009}a\u{e000}";
+const BACKSPACE: &str = "\u{e003}";
 
 const FLAGS: [&str; 10] = [
     "--headless",
@@ -138,10 +140,10 @@ impl Browser {
         self.work(selector, "value", json!({ "text": keys }));
     }
 
+    /// By keys alone. WebDriver's own clearing fires no `input` event, so a refresh would undo it.
     #[track_caller]
     pub fn fill(&self, selector: &str, text: &str) {
-        self.work(selector, "clear", json!({}));
-        self.press(selector, text);
+        self.press(selector, &format!("{SELECT_ALL}{BACKSPACE}{text}"));
     }
 
     /// To the question that the page is asking.
