@@ -144,6 +144,20 @@ fn a_node_whose_files_differ_says_so_and_archives_nothing() {
 }
 
 #[test]
+fn two_nodes_of_one_name_say_so_and_lose_nothing() {
+    let cluster = Cluster::start();
+    let [first, mut second] = ["twin"; 2].map(|name| cluster.node(name, &occurrences()));
+    let warning = |hub: &Hub| hub.get("/status")["cluster"]["warning"].take();
+    until("the warnings", || warning(&first).is_string() && warning(&second).is_string());
+    assert_has(second.run(&["status"]).unwrap(), "another running node has this name");
+    first.deliver(0);
+    second.deliver(1);
+    second.stop();
+    until("the warning to go", || warning(&first).is_null());
+    assert_eq!(first.history(&first.entity("n"), "state").len(), 2);
+}
+
+#[test]
 fn wrong_settings_are_refused_by_their_line() {
     let faults = [
         ("nats = 'http://a'\nnode = 'a'", ":4: cluster.nats: must be like"),

@@ -24,6 +24,8 @@ const GRACE: Duration = Duration::from_millis(1_500);
 
 const FILES_DIFFER: &str =
     "this node's connector files differ from the cluster's, so it archives nothing";
+const NAME_TAKEN: &str = "another running node has this name, so their owners' tokens work only at \
+                          times on other nodes; give each its own `cluster.node`";
 
 #[derive(Deserialize, Serialize, ToSchema)]
 pub struct ClusterStatus {
@@ -32,7 +34,7 @@ pub struct ClusterStatus {
     pub leader: Option<String>,
     /// Why this node takes no writes.
     pub error: Option<String>,
-    /// That its connector files differ.
+    /// That its connector files differ, or that another node has its name.
     pub warning: Option<String>,
 }
 
@@ -65,6 +67,7 @@ pub struct Member {
     /// The stream could not be tidied.
     pub(super) untidy: Notify,
     pub(super) files_differ: Arc<AtomicBool>,
+    pub(super) has_namesake: AtomicBool,
     pub(super) stop: CancellationToken,
     ended: CancellationToken,
 }
@@ -95,6 +98,7 @@ impl Member {
             wake,
             untidy,
             files_differ,
+            has_namesake: AtomicBool::new(false),
             stop,
             ended,
         }
@@ -169,11 +173,15 @@ impl Member {
     pub(in crate::hub) fn status(&self) -> ClusterStatus {
         let (standing, node) = (self.standing.borrow(), self.cluster.node.name.clone());
         let other = standing.leader.as_ref().map(|leader| leader.name.clone());
+        let warnings = [(&*self.files_differ, FILES_DIFFER), (&self.has_namesake, NAME_TAKEN)];
         ClusterStatus {
             leader: standing.leads().then(|| node.clone()).or(other),
             node,
             error: standing.trouble.clone(),
-            warning: self.files_differ.load(SeqCst).then(|| FILES_DIFFER.into()),
+            warning: warnings
+                .iter()
+                .find(|(holds, _)| holds.load(SeqCst))
+                .map(|(_, it)| (*it).into()),
         }
     }
 

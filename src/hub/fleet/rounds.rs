@@ -109,7 +109,11 @@ impl Rounds<'_> {
                     .await?;
             }
         }
-        members.iter().for_each(|member| self.spaces.compare_files(member, &registry));
+        let has_namesake = peers.iter().any(|peer| peer.node.name == own.node.name);
+        for member in &members {
+            self.spaces.compare_files(member, &registry);
+            member.has_namesake.store(has_namesake, SeqCst);
+        }
         self.files = own.files;
         self.share_out(&led, &peers);
         Ok(())
