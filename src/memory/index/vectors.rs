@@ -6,6 +6,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
+use rayon::prelude::*;
 use wide::{i16x16, i32x8};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -17,6 +18,9 @@ const HEADER_BYTES: usize = 16;
 const ROW_HEAD_BYTES: usize = 20;
 
 const LANES: usize = 16;
+
+/// Fewer rows are not worth waking another core for.
+const ROWS_FOR_A_CORE: usize = 4_096;
 
 /// A vector of unit length, in a quarter of the room.
 pub struct Packed {
@@ -114,15 +118,20 @@ impl Vectors {
             }
             sums.reduce_add() as f32 * scale * query.scale
         };
-        self.each_row().map(likeness).collect()
+        let rows = self.body().par_chunks_exact(self.row_bytes());
+        rows.with_min_len(ROWS_FOR_A_CORE).map(likeness).collect()
     }
 
     fn row_bytes(&self) -> usize {
         ROW_HEAD_BYTES + usize::from(number(&self.bytes, 8) as u16)
     }
 
+    fn body(&self) -> &[u8] {
+        self.bytes.get(HEADER_BYTES..).unwrap_or_default()
+    }
+
     fn each_row(&self) -> std::slice::ChunksExact<'_, u8> {
-        self.bytes.get(HEADER_BYTES..).unwrap_or_default().chunks_exact(self.row_bytes())
+        self.body().chunks_exact(self.row_bytes())
     }
 
     fn find_rows(&mut self) {
