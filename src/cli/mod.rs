@@ -241,6 +241,7 @@ enum Remote {
 
 /// Runs the `cairn` program with this process's arguments.
 pub fn main() -> ExitCode {
+    crate::space::share_one_arena();
     let arguments = help::with_groups(Cli::command()).get_matches();
     match run(Cli::from_arg_matches(&arguments).unwrap_or_else(|error| error.exit())) {
         Err(error) if !output::is_closed_pipe(&error) && !error.is::<client::Suggested>() => {

@@ -1,5 +1,5 @@
 //! Handing freed memory back to the system. glibc would otherwise keep all that the busiest
-//! moment needed, in the arena of each thread, for as long as the hub runs.
+//! moment needed, for as long as the hub runs.
 
 /// After so many events, the next quiet moment is worth a trim.
 const BURST_EVENTS: u64 = 1_000;
@@ -18,6 +18,15 @@ impl Trimmer {
             self.trimmed_seq = seq;
             release_memory();
         }
+    }
+}
+
+/// Is called before any thread starts. With an arena for each, the slack in them grows as threads come and go.
+pub fn share_one_arena() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes no pointer.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
     }
 }
 

@@ -40,7 +40,7 @@ use foldhash::HashMap;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{oneshot, watch};
 
-pub use allocator::release_memory;
+pub use allocator::{release_memory, share_one_arena};
 pub use duty::{Duty, POSITION, Upstream, begins_scrub};
 pub use export::Export;
 pub use feed::{Delivery, Extras, Feed, Note, Ticket};
